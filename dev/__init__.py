@@ -1,0 +1,1 @@
+"""Tools for working on snowfence. Nothing here ships with the package."""
