@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .tools/venv/bin
 VENV := .tools/venv/.installed
+TERRAFORM := TF_CLI_CONFIG_FILE=.tools/terraform/mirror.tfrc CHECKPOINT_DISABLE=1 .tools/terraform/bin/terraform
 
-.PHONY: test quick lint format clean
+.PHONY: test quick lint format tools terraform clean
 
 test: lint ## Every check and every test
 	$(BIN)/pytest -n 3 --dist loadfile
@@ -11,14 +12,23 @@ test: lint ## Every check and every test
 quick: $(VENV) ## The tests that need no Terraform and no server
 	$(BIN)/pytest -q -m "not terraform_cli and not slow"
 
-lint: $(VENV)
+lint: tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(TERRAFORM) fmt -check -diff -recursive
+	.tools/tflint/bin/tflint --recursive --config "$(CURDIR)/.tflint.hcl"
 
-format: $(VENV)
+format: terraform
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+	$(TERRAFORM) fmt -recursive
+
+tools: $(VENV) ## Every tool that the checks and tests need
+	@$(BIN)/python -m dev.toolchain
+
+terraform: $(VENV) ## Only Terraform and its providers
+	@$(BIN)/python -m dev.toolchain terraform
 
 clean:
 	rm -rf .tools

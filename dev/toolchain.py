@@ -1,0 +1,114 @@
+"""Installs Terraform and the other non-Python tools from conda-forge into `.tools`.
+
+python -m dev.toolchain              everything that the tests need
+python -m dev.toolchain terraform    only Terraform and its providers, as the demo needs
+"""
+
+import argparse
+import asyncio
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from dev.isolation import NOWHERE, isolated_environment
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = ROOT / ".tools"
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    executable: str
+    specs: tuple[str, ...]
+
+    @property
+    def prefix(self) -> Path:
+        return TOOLS / self.name
+
+    @property
+    def path(self) -> Path:
+        """The executable. A tool that is missing is an error, never a reason to skip a test."""
+        if not self.is_installed():
+            raise FileNotFoundError(f"{self.name} is not installed. Run: make tools")
+        return self.prefix / "bin" / self.executable
+
+    def is_installed(self) -> bool:
+        return self._stamp.exists() and self._stamp.read_text() == "\n".join(self.specs)
+
+    def install(self) -> None:
+        import rattler
+
+        async def solve_and_install() -> None:
+            records = await rattler.solve(
+                ["conda-forge"], self.specs, virtual_packages=rattler.VirtualPackage.detect()
+            )
+            await rattler.install(records, self.prefix, show_progress=False)
+
+        asyncio.run(solve_and_install())
+        self._stamp.write_text("\n".join(self.specs))
+
+    @property
+    def _stamp(self) -> Path:
+        return self.prefix / ".installed"
+
+
+TERRAFORM = Tool(
+    "terraform",
+    "terraform",
+    ("terraform 1.15.*", "terraform-provider-aws 6.46.*", "terraform-provider-archive 2.8.*"),
+)
+OLDEST_TERRAFORM = Tool("terraform-1.9", "terraform", ("terraform 1.9.*",))
+OPENTOFU = Tool("opentofu", "tofu", ("opentofu 1.11.*",))
+TFLINT = Tool("tflint", "tflint", ("tflint",))
+
+ALL = {tool.name: tool for tool in (TERRAFORM, OLDEST_TERRAFORM, OPENTOFU, TFLINT)}
+
+_MIRROR = TERRAFORM.prefix / "plugins"
+_CLI_CONFIG = TERRAFORM.prefix / "mirror.tfrc"
+
+
+def terraform_environment(endpoint: str = NOWHERE) -> dict[str, str]:
+    """The environment for Terraform or OpenTofu: local providers, and no AWS but `endpoint`."""
+    if not _CLI_CONFIG.exists():
+        raise FileNotFoundError("Terraform's providers are not installed. Run: make tools")
+    return isolated_environment(endpoint) | {
+        "TF_CLI_CONFIG_FILE": str(_CLI_CONFIG),
+        "TF_IN_AUTOMATION": "1",
+        "TF_INPUT": "0",
+        "CHECKPOINT_DISABLE": "1",
+    }
+
+
+def _configure_mirror() -> None:
+    # OpenTofu looks for the same providers under its own registry's name.
+    alias = _MIRROR / "registry.opentofu.org"
+    if not alias.exists():
+        alias.symlink_to("registry.terraform.io")
+    path = json.dumps(str(_MIRROR))
+    _CLI_CONFIG.write_text(
+        f"provider_installation {{\n  filesystem_mirror {{\n    path = {path}\n  }}\n}}\n"
+    )
+
+
+def install(*tools: Tool) -> None:
+    """Installs those of `tools` that are missing or out of date."""
+    for tool in tools:
+        if not tool.is_installed():
+            print(f"Installing {', '.join(tool.specs)} into .tools/{tool.name}", flush=True)
+            tool.install()
+    if TERRAFORM in tools:
+        _configure_mirror()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Install tools from conda-forge into .tools.")
+    parser.add_argument("tools", nargs="*", help=f"any of {', '.join(ALL)}; all by default")
+    names = parser.parse_args().tools or list(ALL)
+    if unknown := [name for name in names if name not in ALL]:
+        parser.error(f"no such tool: {', '.join(unknown)}")
+    install(*(ALL[name] for name in names))
+
+
+if __name__ == "__main__":
+    main()
