@@ -1,0 +1,41 @@
+variable "name" {
+  type        = string
+  description = "Name of the queue and the function."
+  default     = "orders"
+}
+
+variable "timeout_seconds" {
+  type        = number
+  description = "Time the function gets for one whole batch."
+  default     = null
+}
+
+variable "max_attempts" {
+  type        = number
+  description = "How often an order is tried before it becomes a dead letter."
+  default     = null
+}
+
+variable "retry_window_seconds" {
+  type        = number
+  description = "Time that an order's retries are spread over."
+  default     = null
+}
+
+variable "visibility_timeout_seconds" {
+  type        = number
+  description = "How long a received order stays hidden."
+  default     = null
+}
+
+variable "batching_window_seconds" {
+  type        = number
+  description = "How long Lambda may wait for a batch to fill."
+  default     = null
+}
+
+variable "powertools_layer_arn" {
+  type        = string
+  description = "Pins the Powertools layer, instead of using AWS's latest."
+  default     = null
+}

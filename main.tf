@@ -1,0 +1,92 @@
+locals {
+  # Not `image_uri != null`, which is unknown when the repository is made in the same apply.
+  is_image       = var.source_dir == null && var.package == null && var.package_s3 == null
+  uses_snowfence = coalesce(var.uses_snowfence, !local.is_image && startswith(var.runtime, "python"))
+  ledger         = coalesce(var.ledger, local.uses_snowfence)
+
+  # SQS's own AWS-managed key works for nothing but SQS.
+  customer_key_arn = var.kms_key_arn == "alias/aws/sqs" ? null : var.kms_key_arn
+
+  # Settings that must agree with the infrastructure, and what to do instead of overriding them.
+  derived_settings = {
+    SNOWFENCE_QUEUE_URL             = "let uses_snowfence = true fill it in"
+    SNOWFENCE_DEAD_LETTER_QUEUE_URL = "let uses_snowfence = true fill it in"
+    SNOWFENCE_LEDGER_TABLE          = "let ledger = true fill it in"
+    SNOWFENCE_MAX_ATTEMPTS          = "set max_attempts"
+    SNOWFENCE_RETRY_WINDOW_SECONDS  = "set retry_window_seconds"
+  }
+}
+
+module "queue" {
+  source = "./modules/queue"
+
+  name                          = var.name
+  fifo                          = var.fifo
+  uses_snowfence                = local.uses_snowfence
+  ledger                        = local.ledger
+  timeout_seconds               = var.timeout_seconds
+  batch_size                    = var.batch_size
+  batching_window_seconds       = var.batching_window_seconds
+  max_attempts                  = var.max_attempts
+  retry_window_seconds          = var.retry_window_seconds
+  visibility_timeout_seconds    = var.visibility_timeout_seconds
+  retention_seconds             = var.retention_seconds
+  dead_letter_retention_seconds = var.dead_letter_retention_seconds
+  producers                     = var.producers
+  kms_key_arn                   = var.kms_key_arn
+  tags                          = var.tags
+}
+
+module "ledger" {
+  source = "./modules/ledger"
+  count  = local.ledger ? 1 : 0
+
+  name        = var.name
+  kms_key_arn = local.customer_key_arn
+  tags        = var.tags
+}
+
+module "function" {
+  source = "./modules/function"
+
+  name                     = var.name
+  source_dir               = var.source_dir
+  package                  = var.package
+  package_s3               = var.package_s3
+  image_uri                = var.image_uri
+  handler                  = var.handler
+  runtime                  = var.runtime
+  architecture             = var.architecture
+  layers                   = var.layers
+  powertools_layer_arn     = var.powertools_layer_arn
+  uses_snowfence           = local.uses_snowfence
+  memory_mb                = var.memory_mb
+  timeout_seconds          = var.timeout_seconds
+  reserved_concurrency     = var.reserved_concurrency
+  environment              = merge(var.environment, module.queue.environment, module.ledger[*].environment...)
+  policy_documents         = concat(module.ledger[*].policy_json, var.policy_documents)
+  permissions_boundary_arn = var.permissions_boundary_arn
+  subnet_ids               = var.subnet_ids
+  security_group_ids       = var.security_group_ids
+  log_retention_days       = var.log_retention_days
+  kms_key_arn              = local.customer_key_arn
+  tags                     = var.tags
+}
+
+module "mapping" {
+  source = "./modules/mapping"
+
+  queue_arn               = module.queue.queue_arn
+  dead_letter_queue_arn   = module.queue.dead_letter_queue_arn
+  function_arn            = module.function.function_arn
+  role_name               = module.function.role_name
+  fifo                    = var.fifo
+  uses_snowfence          = local.uses_snowfence
+  batch_size              = var.batch_size
+  batching_window_seconds = var.batching_window_seconds
+  max_concurrency         = var.max_concurrency
+  reserved_concurrency    = var.reserved_concurrency
+  paused                  = var.paused
+  kms_key_arn             = local.customer_key_arn
+  tags                    = var.tags
+}

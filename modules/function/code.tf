@@ -1,0 +1,63 @@
+locals {
+  # Relative, so that it is the same in every checkout, and in a folder that git already ignores.
+  zip_prefix = "${path.root}/.terraform/snowfence/${var.name}"
+
+  not_shipped = [
+    "**/.?*", # Not .*, which also matches the folder itself.
+    "**/__pycache__",
+    "**/*.tfstate",
+    "**/*.tfstate.*",
+    "**/*.tfvars",
+    "**/*.tfvars.json",
+    "**/*.tfplan",
+    "**/tfplan",
+  ]
+
+  has_source_dir = var.source_dir != null
+  needs_layers   = local.has_source_dir && var.uses_snowfence
+}
+
+# The folder is zipped twice: while planning, for its hash, and again while applying, because a
+# saved plan may be applied on a machine that never had the first zip.
+data "archive_file" "planned" {
+  count = local.has_source_dir ? 1 : 0
+
+  type             = "zip"
+  source_dir       = var.source_dir
+  excludes         = local.not_shipped
+  output_file_mode = "0755"
+  output_path      = "${local.zip_prefix}-${sha1(abspath(var.source_dir))}-planned.zip"
+
+  lifecycle {
+    postcondition {
+      condition     = self.output_size <= 50 * 1024 * 1024
+      error_message = "source_dir is \"${var.source_dir}\", which zips to ${self.output_size} bytes, over Lambda's 50 MB for a direct upload. Point it at a folder with only the function's code, or use package_s3."
+    }
+  }
+}
+
+# Changes whenever Lambda needs the zip again, which puts off the read below until the apply.
+resource "terraform_data" "code" {
+  count = local.has_source_dir ? 1 : 0
+
+  input = [var.name, var.architecture, data.archive_file.planned[0].output_sha256]
+}
+
+data "archive_file" "code" {
+  count = local.has_source_dir ? 1 : 0
+
+  type             = "zip"
+  source_dir       = var.source_dir
+  excludes         = local.not_shipped
+  output_file_mode = "0755"
+  output_path      = "${local.zip_prefix}-${data.archive_file.planned[0].output_sha256}.zip"
+
+  depends_on = [terraform_data.code]
+
+  lifecycle {
+    postcondition {
+      condition     = self.output_sha256 == data.archive_file.planned[0].output_sha256
+      error_message = "The files in source_dir (\"${var.source_dir}\") are not those that were planned. Plan again."
+    }
+  }
+}

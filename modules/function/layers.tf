@@ -1,0 +1,56 @@
+locals {
+  package_dir = "${path.module}/../../handler/snowfence"
+  package_files = {
+    for name in fileset(local.package_dir, "**/*.py") : "python/snowfence/${name}" => file("${local.package_dir}/${name}")
+    if local.needs_layers && !startswith(name, "cli/")
+  }
+  package_hash = base64sha256(jsonencode(local.package_files))
+
+  own_layers = concat(
+    data.aws_ssm_parameter.powertools_layer[*].insecure_value,
+    var.powertools_layer_arn[*],
+    aws_lambda_layer_version.snowfence[*].arn,
+  )
+}
+
+# Changes whenever Lambda needs the zip again, which puts off the read below until the apply.
+resource "terraform_data" "layer" {
+  count = local.needs_layers ? 1 : 0
+
+  input = [var.name, local.package_hash]
+}
+
+data "archive_file" "layer" {
+  count = local.needs_layers ? 1 : 0
+
+  type        = "zip"
+  output_path = "${local.zip_prefix}-layer.zip"
+
+  # Blocks, because source_dir cannot put files under python/.
+  dynamic "source" {
+    for_each = local.package_files
+
+    content {
+      filename = source.key
+      # No secret: this keeps the package's whole source out of the plan's output.
+      content = sensitive(source.value)
+    }
+  }
+
+  depends_on = [terraform_data.layer]
+}
+
+resource "aws_lambda_layer_version" "snowfence" {
+  count = local.needs_layers ? 1 : 0
+
+  layer_name       = "${var.name}-snowfence"
+  description      = "The snowfence package, from the same commit as the module."
+  filename         = data.archive_file.layer[0].output_path
+  source_code_hash = local.package_hash
+}
+
+data "aws_ssm_parameter" "powertools_layer" {
+  count = local.needs_layers ? (var.powertools_layer_arn == null ? 1 : 0) : 0
+
+  name = "/aws/service/powertools/python/${var.architecture}/${var.runtime}/latest"
+}

@@ -1,0 +1,63 @@
+locals {
+  # Not `image_uri != null`, which is unknown when the repository is made in the same apply.
+  is_image = var.source_dir == null && var.package == null && var.package_s3 == null
+
+  environment     = merge(var.uses_snowfence ? { POWERTOOLS_SERVICE_NAME = var.name } : {}, var.environment)
+  has_environment = nonsensitive(length(local.environment) > 0)
+}
+
+resource "aws_cloudwatch_log_group" "function" {
+  name              = "/aws/lambda/${var.name}"
+  retention_in_days = var.log_retention_days
+  tags              = var.tags
+}
+
+resource "aws_lambda_function" "worker" {
+  function_name                  = var.name
+  role                           = aws_iam_role.function.arn
+  architectures                  = [var.architecture]
+  memory_size                    = var.memory_mb
+  timeout                        = var.timeout_seconds
+  reserved_concurrent_executions = var.reserved_concurrency
+  tags                           = var.tags
+
+  package_type      = local.is_image ? "Image" : "Zip"
+  handler           = local.is_image ? null : var.handler
+  runtime           = local.is_image ? null : var.runtime
+  layers            = local.is_image ? null : concat(local.own_layers, var.layers)
+  image_uri         = var.image_uri
+  filename          = local.has_source_dir ? data.archive_file.code[0].output_path : var.package
+  source_code_hash  = var.package == null ? one(data.archive_file.planned[*].output_base64sha256) : filebase64sha256(var.package)
+  s3_bucket         = one(var.package_s3[*].bucket)
+  s3_key            = one(var.package_s3[*].key)
+  s3_object_version = one(var.package_s3[*].version_id)
+
+  # Lambda forgets the key of a function with no variables, which would show in every plan.
+  kms_key_arn = local.has_environment ? var.kms_key_arn : null
+
+  dynamic "environment" {
+    for_each = local.has_environment ? [true] : []
+
+    content {
+      variables = local.environment
+    }
+  }
+
+  dynamic "vpc_config" {
+    for_each = local.in_vpc ? [true] : []
+
+    content {
+      subnet_ids         = var.subnet_ids
+      security_group_ids = var.security_group_ids
+    }
+  }
+
+  # Text, because the JSON format's level filter can drop the lines that carry metrics.
+  logging_config {
+    log_format = "Text"
+    log_group  = aws_cloudwatch_log_group.function.name
+  }
+
+  # Code must not meet a message before it has its permissions.
+  depends_on = [aws_iam_role_policy.lambda, aws_iam_role_policy.documents]
+}

@@ -1,0 +1,52 @@
+locals {
+  in_vpc = length(var.subnet_ids) > 0
+
+  network_actions = [
+    "ec2:AssignPrivateIpAddresses",
+    "ec2:CreateNetworkInterface",
+    "ec2:DeleteNetworkInterface",
+    "ec2:DescribeNetworkInterfaces",
+    "ec2:DescribeSubnets",
+    "ec2:UnassignPrivateIpAddresses",
+  ]
+
+  # Lambda requires these on every resource. The Deny keeps them from the function's own code,
+  # whose calls carry lambda:SourceFunctionArn.
+  network_statements = [
+    { Effect = "Allow", Action = local.network_actions, Resource = "*" },
+    { Effect = "Deny", Action = local.network_actions, Resource = "*", Condition = { Null = { "lambda:SourceFunctionArn" = "false" } } },
+  ]
+}
+
+resource "aws_iam_role" "function" {
+  # A prefix, because roles are global and the same worker may run in two regions.
+  name_prefix          = "${substr(var.name, 0, 37)}-"
+  permissions_boundary = var.permissions_boundary_arn
+  tags                 = var.tags
+
+  assume_role_policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "lambda.amazonaws.com" } }]
+  })
+}
+
+resource "aws_iam_role_policy" "lambda" {
+  name = "lambda"
+  role = aws_iam_role.function.name
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = concat(
+      [{ Effect = "Allow", Action = ["logs:CreateLogStream", "logs:PutLogEvents"], Resource = "${aws_cloudwatch_log_group.function.arn}:*" }],
+      [for statement in local.network_statements : statement if local.in_vpc],
+    )
+  })
+}
+
+resource "aws_iam_role_policy" "documents" {
+  count = nonsensitive(length(var.policy_documents))
+
+  name   = "document-${count.index}"
+  role   = aws_iam_role.function.name
+  policy = var.policy_documents[count.index]
+}

@@ -1,0 +1,27 @@
+output "ledger_table_name" {
+  description = "The table's name."
+  value       = aws_dynamodb_table.ledger.name
+}
+
+output "environment" {
+  description = "The setting that gives a handler this ledger."
+  value       = { SNOWFENCE_LEDGER_TABLE = aws_dynamodb_table.ledger.name }
+}
+
+output "policy_json" {
+  description = "IAM policy for a handler that uses this ledger."
+  value = jsonencode({
+    Version = "2012-10-17"
+    Statement = concat(
+      [{ Effect = "Allow", Action = ["dynamodb:UpdateItem"], Resource = aws_dynamodb_table.ledger.arn }],
+      [
+        for key in compact([var.kms_key_arn]) : {
+          Effect    = "Allow"
+          Action    = ["kms:Decrypt"]
+          Resource  = key
+          Condition = { StringLike = { "kms:ViaService" = "dynamodb.*" } }
+        }
+      ],
+    )
+  })
+}

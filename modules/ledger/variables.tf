@@ -1,0 +1,18 @@
+variable "name" {
+  type        = string
+  description = "The worker's name. The table is <name>-ledger."
+  nullable    = false
+}
+
+variable "kms_key_arn" {
+  type        = string
+  description = "Customer KMS key for the table. By default, DynamoDB's own key encrypts it."
+  default     = null
+}
+
+variable "tags" {
+  type        = map(string)
+  description = "Tags for the table."
+  default     = {}
+  nullable    = false
+}

@@ -1,0 +1,91 @@
+data "aws_caller_identity" "current" {}
+data "aws_partition" "current" {}
+data "aws_region" "current" {}
+
+locals {
+  suffix                 = var.fifo ? ".fifo" : ""
+  queue_name             = "${var.name}${local.suffix}"
+  dead_letter_queue_name = "${var.name}-dlq${local.suffix}"
+
+  # Spelt out because each queue's redrive setting names the other queue.
+  arn_prefix            = "arn:${data.aws_partition.current.partition}:sqs:${data.aws_region.current.region}:${data.aws_caller_identity.current.account_id}"
+  queue_arn             = "${local.arn_prefix}:${local.queue_name}"
+  dead_letter_queue_arn = "${local.arn_prefix}:${local.dead_letter_queue_name}"
+
+  # SQS's own limit. The provider's default is a quarter of it.
+  max_message_bytes = 1048576
+}
+
+# Remembers the name that the queue was made with.
+resource "terraform_data" "rename_guard" {
+  input = local.queue_name
+
+  lifecycle {
+    ignore_changes = [input]
+
+    postcondition {
+      condition     = self.input == local.queue_name
+      error_message = "name and fifo now give the queue \"${local.queue_name}\", but it was made as \"${self.input}\". The change would delete both queues with their messages. Put the old values back; or empty both queues, then plan with -replace=<this module's address>.terraform_data.rename_guard, as in -replace=module.orders.module.queue.terraform_data.rename_guard."
+    }
+  }
+}
+
+resource "aws_sqs_queue" "dead_letter" {
+  name                      = local.dead_letter_queue_name
+  fifo_queue                = var.fifo
+  message_retention_seconds = var.dead_letter_retention_seconds
+  max_message_size          = local.max_message_bytes
+  kms_master_key_id         = var.kms_key_arn
+  sqs_managed_sse_enabled   = var.kms_key_arn == null ? true : null
+  tags                      = var.tags
+
+  redrive_allow_policy = jsonencode({
+    redrivePermission = "byQueue"
+    sourceQueueArns   = [local.queue_arn]
+  })
+
+  lifecycle {
+    precondition {
+      condition     = contains(["", data.aws_region.current.region], try(split(":", var.kms_key_arn)[3], ""))
+      error_message = "kms_key_arn is ${jsonencode(var.kms_key_arn)}, a key in another region. Set it to a key in ${data.aws_region.current.region}."
+    }
+  }
+}
+
+resource "aws_sqs_queue" "source" {
+  name                       = local.queue_name
+  fifo_queue                 = var.fifo
+  visibility_timeout_seconds = local.visibility_timeout_seconds
+  message_retention_seconds  = var.retention_seconds
+  max_message_size           = local.max_message_bytes
+  kms_master_key_id          = var.kms_key_arn
+  sqs_managed_sse_enabled    = var.kms_key_arn == null ? true : null
+  tags                       = var.tags
+
+  # EventBridge sends no deduplication id. For anyone else this would drop a repeated payment.
+  content_based_deduplication = var.fifo && contains([for producer in var.producers : producer.type], "eventbridge")
+
+  redrive_policy = jsonencode({
+    deadLetterTargetArn = local.dead_letter_queue_arn
+    maxReceiveCount     = local.max_receive_count
+  })
+
+  depends_on = [aws_sqs_queue.dead_letter]
+
+  lifecycle {
+    precondition {
+      condition     = local.retry_window_seconds <= local.longest_window_seconds
+      error_message = "retry_window_seconds is ${local.retry_window_seconds}, but SQS delays a retry by 12 hours at most, so ${var.max_attempts} attempts would be used up sooner. Set it to ${local.longest_window_seconds} or less, or raise max_attempts."
+    }
+
+    precondition {
+      condition     = local.visibility_timeout_seconds >= local.retry_spacing_seconds
+      error_message = "visibility_timeout_seconds is ${local.visibility_timeout_seconds}, so without snowfence's backoff ${var.max_attempts} attempts would be used up before retry_window_seconds (${local.retry_window_seconds}) has passed. Remove it, or set it to ${local.retry_spacing_seconds} or more."
+    }
+
+    precondition {
+      condition     = var.retention_seconds >= local.shortest_retention_seconds
+      error_message = "retention_seconds is ${var.retention_seconds}, so SQS could delete a failing message before it reaches the dead-letter queue. ${local.shortest_retention_seconds <= 1209600 ? "Set it to ${local.shortest_retention_seconds} or more, or lower" : "Lower"} retry_window_seconds (${local.retry_window_seconds}), max_attempts (${var.max_attempts}) or visibility_timeout_seconds (${local.visibility_timeout_seconds})."
+    }
+  }
+}

@@ -1,0 +1,59 @@
+output "queue_url" {
+  description = "URL to send messages to."
+  value       = aws_sqs_queue.source.url
+}
+
+output "queue_arn" {
+  description = "The queue's ARN. What refers to it is made after the queue admits the producers."
+  value       = aws_sqs_queue.source.arn
+
+  # S3 tests its permission as a notification is made, and SNS drops what it may not send.
+  depends_on = [aws_sqs_queue_policy.source]
+}
+
+output "queue_name" {
+  description = "The queue's name, with .fifo if it is FIFO."
+  value       = aws_sqs_queue.source.name
+}
+
+output "dead_letter_queue_url" {
+  description = "The dead-letter queue's URL."
+  value       = aws_sqs_queue.dead_letter.url
+}
+
+output "dead_letter_queue_arn" {
+  description = "The dead-letter queue's ARN."
+  value       = aws_sqs_queue.dead_letter.arn
+}
+
+output "dead_letter_queue_name" {
+  description = "The dead-letter queue's name."
+  value       = aws_sqs_queue.dead_letter.name
+}
+
+output "sender_policy_json" {
+  description = "IAM policy for a role that sends to the queue, with the key rights that it needs."
+  value       = jsonencode(local.sender_policy)
+}
+
+output "environment" {
+  description = "The SNOWFENCE_* settings for this queue's handler; empty for any other handler."
+  value = !var.uses_snowfence ? {} : {
+    SNOWFENCE_QUEUE_URL             = aws_sqs_queue.source.url
+    SNOWFENCE_DEAD_LETTER_QUEUE_URL = aws_sqs_queue.dead_letter.url
+    SNOWFENCE_MAX_ATTEMPTS          = tostring(var.max_attempts)
+    SNOWFENCE_RETRY_WINDOW_SECONDS  = tostring(local.retry_window_seconds)
+  }
+}
+
+output "timing" {
+  description = "The timings in force, given or derived."
+  value = {
+    batching_window_seconds    = local.batching_window_seconds
+    visibility_timeout_seconds = local.visibility_timeout_seconds
+    max_attempts               = var.max_attempts
+    retry_window_seconds       = local.retry_window_seconds
+    max_receive_count          = local.max_receive_count
+    longest_retry_seconds      = local.longest_retry_seconds
+  }
+}

@@ -1,0 +1,64 @@
+locals {
+  services = {
+    sns         = { principal = "sns.amazonaws.com", arn_pattern = "^arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:[\\w.-]+$" }
+    eventbridge = { principal = "events.amazonaws.com", arn_pattern = "^arn:[a-z-]+:events:[a-z0-9-]+:[0-9]{12}:rule/[\\w./-]+$" }
+    s3          = { principal = "s3.amazonaws.com", arn_pattern = "^arn:[a-z-]+:s3:::[\\w.-]+$" }
+  }
+
+  # One statement for each service, not for each producer: a queue policy holds at most 20.
+  admit_producers = [
+    for type, arns in { for producer in var.producers : producer.type => producer.arn... } : {
+      Sid       = "Admit${title(type)}"
+      Effect    = "Allow"
+      Principal = { Service = local.services[type].principal }
+      Action    = "sqs:SendMessage"
+      Resource  = local.queue_arn
+      Condition = merge(
+        { ArnEquals = { "aws:SourceArn" = arns } },
+        # A bucket's ARN has no account, and anyone can take the name of a deleted bucket.
+        type == "s3" ? { StringEquals = { "aws:SourceAccount" = data.aws_caller_identity.current.account_id } } : {},
+      )
+    }
+  ]
+
+  refuse_plain_http = {
+    Sid       = "RefusePlainHttp"
+    Effect    = "Deny"
+    Principal = "*"
+    Action    = "sqs:*"
+    Condition = { Bool = { "aws:SecureTransport" = "false" } }
+  }
+
+  sender_policy = {
+    Version = "2012-10-17"
+    Statement = concat(
+      [{ Effect = "Allow", Action = ["sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:SendMessage"], Resource = local.queue_arn }],
+      [
+        for key in compact([var.kms_key_arn]) : {
+          Effect    = "Allow"
+          Action    = ["kms:Decrypt", "kms:GenerateDataKey"]
+          Resource  = key
+          Condition = { StringLike = { "kms:ViaService" = "sqs.*" } }
+        } if key != "alias/aws/sqs"
+      ],
+    )
+  }
+}
+
+resource "aws_sqs_queue_policy" "source" {
+  queue_url = aws_sqs_queue.source.url
+
+  policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = concat([merge(local.refuse_plain_http, { Resource = local.queue_arn })], local.admit_producers)
+  })
+}
+
+resource "aws_sqs_queue_policy" "dead_letter" {
+  queue_url = aws_sqs_queue.dead_letter.url
+
+  policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [merge(local.refuse_plain_http, { Resource = local.dead_letter_queue_arn })]
+  })
+}

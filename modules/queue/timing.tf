@@ -1,0 +1,58 @@
+locals {
+  batching_window_seconds = coalesce(var.batching_window_seconds, var.batch_size > 10 ? 1 : 0)
+  retries                 = var.max_attempts - 1
+  retry_window_seconds    = coalesce(var.retry_window_seconds, var.uses_snowfence && local.retries > 0 ? 900 : 0)
+
+  # A message is hidden from the moment it is polled, so its clock runs while the batch fills and
+  # while Lambda retries a throttled call. If it reappears early, it uses up a receive for nothing.
+  advised_visibility_seconds = 6 * var.timeout_seconds + max(local.batching_window_seconds, 0)
+
+  # Any other handler has no backoff: only the visibility timeout spaces its retries.
+  retry_spacing_seconds = var.uses_snowfence ? 0 : ceil(local.retry_window_seconds / max(local.retries, 1))
+
+  visibility_timeout_seconds = coalesce(var.visibility_timeout_seconds, max(local.advised_visibility_seconds, local.retry_spacing_seconds))
+
+  # With the ledger, a message that kills the process takes two receives besides its attempts: the
+  # first death, which may have been a neighbour's, and the delivery that dead-letters it.
+  needed_receives = var.ledger ? min(var.max_attempts + 2, 1000) : var.max_attempts
+
+  # SQS also counts receives in which a message never ran, so with the ledger its count is only a
+  # backstop for code that cannot start. It leaves room for a whole batch of bad neighbours, yet
+  # must be reached well before SQS deletes the message.
+  backstop_receives = min(
+    max(var.max_attempts * var.batch_size, local.needed_receives) + ceil(local.retry_window_seconds / local.visibility_timeout_seconds),
+    floor(var.retention_seconds / 2 / local.visibility_timeout_seconds),
+    1000,
+  )
+  max_receive_count = var.ledger ? local.backstop_receives : var.max_attempts
+
+  # From first receive to dead letter, when jitter adds its full 25% and every attempt dies.
+  longest_retry_seconds = local.needed_receives * local.visibility_timeout_seconds + (var.uses_snowfence ? ceil(1.25 * local.retry_window_seconds) : 0)
+
+  shortest_retention_seconds = max(local.longest_retry_seconds + 1, var.ledger ? 2 * local.needed_receives * local.visibility_timeout_seconds : 0)
+
+  # SQS hides a message for 12 hours at most. snowfence's delays have cubic weights, which makes
+  # the last of n delays 4n / (n + 1)^2 of the window; it keeps a margin for the invocation.
+  longest_window_seconds = var.uses_snowfence ? floor(42000 * pow(local.retries + 1, 2) / (4 * max(local.retries, 1))) : 43200 * local.retries
+}
+
+check "visibility_timeout" {
+  assert {
+    condition     = local.visibility_timeout_seconds >= local.advised_visibility_seconds
+    error_message = "visibility_timeout_seconds is ${local.visibility_timeout_seconds}, below AWS's advice of 6 x timeout_seconds + batching_window_seconds, so a throttled batch may be delivered twice. Remove it, or set it to ${local.advised_visibility_seconds} or more."
+  }
+}
+
+check "receive_count" {
+  assert {
+    condition     = local.max_receive_count >= 5
+    error_message = "max_attempts is ${var.max_attempts}, which gives a message only ${local.max_receive_count} receives, and throttles and crashes use them up too. AWS advises 5 or more: raise max_attempts."
+  }
+}
+
+check "dead_letter_retention" {
+  assert {
+    condition     = var.fifo || var.dead_letter_retention_seconds > var.retention_seconds
+    error_message = "dead_letter_retention_seconds is ${var.dead_letter_retention_seconds}, the same as retention_seconds. A message that SQS moves keeps its age, so an old one would expire as it arrives. Lower retention_seconds, or raise dead_letter_retention_seconds."
+  }
+}

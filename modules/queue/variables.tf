@@ -1,0 +1,187 @@
+variable "name" {
+  type        = string
+  description = "The queue's name, without .fifo. The dead-letter queue is <name>-dlq."
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[A-Za-z0-9_-]{1,64}$", var.name))
+    error_message = "name is \"${var.name}\". Set it to at most 64 letters, digits, hyphens and underscores; fifo = true adds .fifo by itself."
+  }
+}
+
+variable "fifo" {
+  type        = bool
+  description = "Makes both queues FIFO, and adds .fifo to their names."
+  default     = false
+  nullable    = false
+}
+
+variable "uses_snowfence" {
+  type        = bool
+  description = "Whether the handler is a @snowfence.handler, which spaces its own retries."
+  nullable    = false
+}
+
+variable "ledger" {
+  type        = bool
+  description = "Whether the handler has a ledger, and so counts attempts itself."
+  nullable    = false
+
+  validation {
+    condition     = var.uses_snowfence || !var.ledger
+    error_message = "ledger is true, but uses_snowfence is false, so nothing would count attempts. Set uses_snowfence = true if the handler is a @snowfence.handler; otherwise remove ledger."
+  }
+}
+
+variable "timeout_seconds" {
+  type        = number
+  description = "The function's timeout. The visibility timeout is derived from it."
+  default     = 30
+  nullable    = false
+
+  validation {
+    condition     = var.timeout_seconds >= 1 && var.timeout_seconds <= 900 && var.timeout_seconds % 1 == 0
+    error_message = "timeout_seconds is ${var.timeout_seconds}. Set it to a whole number from 1 to 900; if a batch needs longer, lower batch_size."
+  }
+}
+
+variable "batch_size" {
+  type        = number
+  description = "The mapping's batch size."
+  default     = 10
+  nullable    = false
+}
+
+variable "batching_window_seconds" {
+  type        = number
+  description = "The mapping's batching window. By default 1 when batch_size is over 10, else 0."
+  default     = null
+}
+
+variable "max_attempts" {
+  type        = number
+  description = "How often a message is tried before it becomes a dead letter."
+  default     = 5
+  nullable    = false
+
+  validation {
+    condition     = var.max_attempts >= 1 && var.max_attempts <= 1000 && var.max_attempts % 1 == 0
+    error_message = "max_attempts is ${var.max_attempts}. Set it to a whole number from 1 to 1000."
+  }
+
+  validation {
+    condition     = var.max_attempts != 1 || var.ledger
+    error_message = "max_attempts is 1 without the ledger, so one throttle or crash would dead-letter messages that never ran. Set it to 5 or more, or use a snowfence handler with ledger = true."
+  }
+}
+
+variable "retry_window_seconds" {
+  type        = number
+  description = "Time that a message's retries are spread over. By default 900 with snowfence, and none without."
+  default     = null
+
+  validation {
+    condition     = var.retry_window_seconds == null ? true : var.retry_window_seconds >= 0 && var.retry_window_seconds % 1 == 0
+    error_message = "retry_window_seconds is ${jsonencode(var.retry_window_seconds)}. Set it to a whole number, 0 or more."
+  }
+
+  validation {
+    condition     = var.max_attempts != 1 || coalesce(var.retry_window_seconds, 0) == 0
+    error_message = "retry_window_seconds is ${jsonencode(var.retry_window_seconds)}, but max_attempts = 1 leaves no retry to spread over it. Remove it, or raise max_attempts."
+  }
+}
+
+variable "visibility_timeout_seconds" {
+  type        = number
+  description = "How long a received message stays hidden. By default, 6 x timeout_seconds + batching_window_seconds."
+  default     = null
+
+  validation {
+    condition     = var.visibility_timeout_seconds == null ? true : var.visibility_timeout_seconds >= var.timeout_seconds
+    error_message = "visibility_timeout_seconds is ${jsonencode(var.visibility_timeout_seconds)}, below timeout_seconds (${var.timeout_seconds}), so a message would be delivered again while it runs. Remove it, or set it to ${6 * var.timeout_seconds + coalesce(var.batching_window_seconds, var.batch_size > 10 ? 1 : 0)} or more."
+  }
+
+  validation {
+    condition     = var.visibility_timeout_seconds == null ? true : var.visibility_timeout_seconds <= 43200 && var.visibility_timeout_seconds % 1 == 0
+    error_message = "visibility_timeout_seconds is ${jsonencode(var.visibility_timeout_seconds)}. Set it to a whole number up to 43200 (12 hours)."
+  }
+}
+
+variable "retention_seconds" {
+  type        = number
+  description = "How long a message may wait in the queue before SQS deletes it."
+  default     = 604800
+  nullable    = false
+
+  validation {
+    condition     = var.retention_seconds >= 60 && var.retention_seconds <= 1209600 && var.retention_seconds % 1 == 0
+    error_message = "retention_seconds is ${var.retention_seconds}. Set it to a whole number from 60 to 1209600 (14 days)."
+  }
+}
+
+variable "dead_letter_retention_seconds" {
+  type        = number
+  description = "How long a dead letter is kept."
+  default     = 1209600
+  nullable    = false
+
+  validation {
+    condition     = var.dead_letter_retention_seconds <= 1209600 && var.dead_letter_retention_seconds % 1 == 0
+    error_message = "dead_letter_retention_seconds is ${var.dead_letter_retention_seconds}. Set it to a whole number up to 1209600 (14 days)."
+  }
+
+  validation {
+    condition     = var.dead_letter_retention_seconds >= min(var.retention_seconds, 1209600)
+    error_message = "dead_letter_retention_seconds is ${var.dead_letter_retention_seconds}, below retention_seconds (${var.retention_seconds}), so a dead letter could be deleted sooner than if it had stayed in the queue. Set it above ${var.retention_seconds}, or lower retention_seconds."
+  }
+}
+
+variable "producers" {
+  type        = map(object({ type = string, arn = string }))
+  description = "AWS services that may send to the queue: type is sns, eventbridge or s3, and arn that of the topic, rule or bucket."
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for producer in var.producers : can(local.services[producer.type])])
+    error_message = "producers has an unknown type: ${jsonencode({ for label, producer in var.producers : label => producer.type if !can(local.services[producer.type]) })}. Set type to sns, eventbridge or s3; give any other sender the sender_policy_json output."
+  }
+
+  validation {
+    condition     = alltrue([for producer in var.producers : length(regexall(try(local.services[producer.type].arn_pattern, ""), coalesce(producer.arn, "none"))) > 0])
+    error_message = "producers has an arn that does not fit its type: ${jsonencode({ for label, producer in var.producers : label => producer.arn if length(regexall(try(local.services[producer.type].arn_pattern, ""), coalesce(producer.arn, "none"))) == 0 })}. Set it to the ARN of one SNS topic, EventBridge rule (not the bus) or S3 bucket, with no wildcard."
+  }
+
+  validation {
+    condition     = !var.fifo || alltrue([for producer in var.producers : producer.type != "s3"])
+    error_message = "producers has type s3 in ${jsonencode([for label, producer in var.producers : label if producer.type == "s3"])}, but S3 cannot notify a FIFO queue. Set fifo = false, or route the bucket's events through an eventbridge producer."
+  }
+
+  validation {
+    condition     = !var.fifo || alltrue([for producer in var.producers : endswith(coalesce(producer.arn, "none"), ".fifo") if producer.type == "sns"])
+    error_message = "producers has a standard SNS topic among ${jsonencode([for label, producer in var.producers : label if producer.type == "sns"])}, which cannot deliver to a FIFO queue. Use a .fifo topic, or set fifo = false."
+  }
+}
+
+variable "kms_key_arn" {
+  type        = string
+  description = "Customer KMS key for both queues. By default, SQS's own key encrypts them."
+  default     = null
+
+  validation {
+    condition     = var.kms_key_arn == null ? true : length(regexall("^(alias/aws/sqs|arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/[A-Za-z0-9-]+)$", var.kms_key_arn)) > 0
+    error_message = "kms_key_arn is ${jsonencode(var.kms_key_arn)}. Set it to the key's own ARN (arn:aws:kms:<region>:<account>:key/<id>): IAM cannot grant rights on an alias or a bare id."
+  }
+
+  validation {
+    condition     = var.kms_key_arn != "alias/aws/sqs" || length(var.producers) == 0
+    error_message = "kms_key_arn is \"alias/aws/sqs\", which SNS, EventBridge and S3 may not use, so messages from producers would be dropped. Remove it (the queue stays encrypted), or set a customer key."
+  }
+}
+
+variable "tags" {
+  type        = map(string)
+  description = "Tags for both queues."
+  default     = {}
+  nullable    = false
+}

@@ -1,0 +1,246 @@
+# Each input is validated by the submodule that uses it, under the same name.
+
+variable "name" {
+  type        = string
+  description = "Name of the queue and the function, and the prefix of everything else."
+  nullable    = false
+}
+
+# Code
+
+variable "source_dir" {
+  type        = string
+  description = "Folder to zip and deploy. A snowfence handler also gets snowfence, Powertools and pydantic as layers."
+  default     = null
+}
+
+variable "package" {
+  type        = string
+  description = "Path of a zip or jar to deploy as it is."
+  default     = null
+}
+
+variable "package_s3" {
+  type        = object({ bucket = string, key = string, version_id = optional(string) })
+  description = "A zip or jar in S3 to deploy as it is. A new key or version_id deploys new code."
+  default     = null
+}
+
+variable "image_uri" {
+  type        = string
+  description = "Container image in ECR to deploy."
+  default     = null
+}
+
+variable "handler" {
+  type        = string
+  description = "The function's entry point."
+  default     = "app.handler"
+  nullable    = false
+}
+
+variable "runtime" {
+  type        = string
+  description = "Lambda runtime."
+  default     = "python3.13"
+  nullable    = false
+}
+
+variable "architecture" {
+  type        = string
+  description = "Instruction set: arm64 or x86_64."
+  default     = "arm64"
+  nullable    = false
+}
+
+variable "layers" {
+  type        = list(string)
+  description = "ARNs of further layer versions. Their files win over those of the module's layers."
+  default     = []
+  nullable    = false
+}
+
+variable "powertools_layer_arn" {
+  type        = string
+  description = "Pins the Powertools layer that goes with source_dir. By default, AWS's latest."
+  default     = null
+}
+
+variable "uses_snowfence" {
+  type        = bool
+  description = "Whether the handler is a @snowfence.handler. By default, true for a Python runtime and false for any other or an image."
+  default     = null
+
+  validation {
+    condition     = var.uses_snowfence != true || startswith(var.runtime, "python")
+    error_message = "uses_snowfence is true, but runtime is \"${var.runtime}\" and snowfence is a Python package. Remove uses_snowfence, or set a Python runtime."
+  }
+}
+
+# Function
+
+variable "memory_mb" {
+  type        = number
+  description = "The function's memory, which also sets its share of CPU."
+  default     = 256
+  nullable    = false
+}
+
+variable "timeout_seconds" {
+  type        = number
+  description = "Time the function gets for one whole batch. The queue's visibility timeout is derived from it."
+  default     = 30
+  nullable    = false
+}
+
+variable "environment" {
+  type        = map(string)
+  description = "Environment variables, besides the SNOWFENCE_* settings that the module fills in."
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = length(setintersection(keys(var.environment), keys(local.derived_settings))) == 0
+    error_message = "environment sets what the module derives: ${join("; ", [for key, fix in local.derived_settings : "remove ${key} and ${fix}" if contains(nonsensitive(keys(var.environment)), key)])}."
+  }
+}
+
+variable "policy_documents" {
+  type        = list(string)
+  description = "IAM policies, as JSON, for what the handler's own code calls."
+  default     = []
+  nullable    = false
+}
+
+variable "permissions_boundary_arn" {
+  type        = string
+  description = "Permissions boundary of the function's role."
+  default     = null
+}
+
+variable "subnet_ids" {
+  type        = list(string)
+  description = "Subnets to run the function in. A snowfence handler needs a route from them to SQS and DynamoDB."
+  default     = []
+  nullable    = false
+}
+
+variable "security_group_ids" {
+  type        = list(string)
+  description = "The function's security groups, with subnet_ids."
+  default     = []
+  nullable    = false
+}
+
+variable "log_retention_days" {
+  type        = number
+  description = "How long the function's logs are kept; 0 is for ever."
+  default     = 30
+  nullable    = false
+}
+
+# Queue
+
+variable "fifo" {
+  type        = bool
+  description = "Makes both queues FIFO, and adds .fifo to their names."
+  default     = false
+  nullable    = false
+}
+
+variable "retention_seconds" {
+  type        = number
+  description = "How long a message may wait in the queue before SQS deletes it."
+  default     = 604800
+  nullable    = false
+}
+
+variable "dead_letter_retention_seconds" {
+  type        = number
+  description = "How long a dead letter is kept."
+  default     = 1209600
+  nullable    = false
+}
+
+variable "producers" {
+  type        = map(object({ type = string, arn = string }))
+  description = "AWS services that may send to the queue: type is sns, eventbridge or s3, and arn that of the topic, rule or bucket."
+  default     = {}
+  nullable    = false
+}
+
+variable "kms_key_arn" {
+  type        = string
+  description = "Customer KMS key for both queues, the ledger and the environment variables. By default, AWS's own keys encrypt them."
+  default     = null
+}
+
+# Retries
+
+variable "max_attempts" {
+  type        = number
+  description = "How often a message is tried before it becomes a dead letter."
+  default     = 5
+  nullable    = false
+}
+
+variable "retry_window_seconds" {
+  type        = number
+  description = "Time that a message's retries are spread over: the longest outage to ride out. By default 900 with snowfence, and none without."
+  default     = null
+}
+
+variable "visibility_timeout_seconds" {
+  type        = number
+  description = "How long a received message stays hidden. By default, 6 x timeout_seconds + batching_window_seconds."
+  default     = null
+}
+
+variable "ledger" {
+  type        = bool
+  description = "Whether to keep a DynamoDB table of attempts and finished work. By default, as uses_snowfence."
+  default     = null
+}
+
+# Polling
+
+variable "batch_size" {
+  type        = number
+  description = "Most messages in one invocation."
+  default     = 10
+  nullable    = false
+}
+
+variable "batching_window_seconds" {
+  type        = number
+  description = "How long Lambda may wait for a batch to fill. By default 1 when batch_size is over 10, else 0."
+  default     = null
+}
+
+variable "max_concurrency" {
+  type        = number
+  description = "Most invocations that the queue starts at once. Use this to protect what the handler calls."
+  default     = null
+}
+
+variable "reserved_concurrency" {
+  type        = number
+  description = "Concurrency set aside for the function, so that other functions cannot starve it. Needs max_concurrency."
+  default     = null
+}
+
+variable "paused" {
+  type        = bool
+  description = "Stops polling. Messages wait in the queue, up to retention_seconds."
+  default     = false
+  nullable    = false
+}
+
+# Operations
+
+variable "tags" {
+  type        = map(string)
+  description = "Tags for every resource that takes them."
+  default     = {}
+  nullable    = false
+}
