@@ -15,6 +15,16 @@ locals {
     SNOWFENCE_MAX_ATTEMPTS          = "set max_attempts"
     SNOWFENCE_RETRY_WINDOW_SECONDS  = "set retry_window_seconds"
   }
+
+  # The one setting left to the user. Its default, 14 days, outlasts any message.
+  ttl_setting = "SNOWFENCE_IDEMPOTENCY_TTL_SECONDS"
+}
+
+check "idempotency_ttl" {
+  assert {
+    condition     = alltrue([for key, value in var.environment : try(parseint(value, 10), 0) >= var.retention_seconds if key == local.ttl_setting])
+    error_message = "environment sets ${local.ttl_setting} to ${jsonencode(nonsensitive(lookup(var.environment, local.ttl_setting, null)))}, below retention_seconds, so a duplicate that waits in a backlog could run again. Set it to ${var.retention_seconds} or more, or lower retention_seconds."
+  }
 }
 
 module "queue" {
@@ -89,4 +99,19 @@ module "mapping" {
   paused                  = var.paused
   kms_key_arn             = local.customer_key_arn
   tags                    = var.tags
+}
+
+module "monitoring" {
+  source = "./modules/monitoring"
+
+  name                   = var.name
+  queue_name             = module.queue.queue_name
+  dead_letter_queue_name = module.queue.dead_letter_queue_name
+  function_name          = module.function.function_name
+  log_group_name         = module.function.log_group_name
+  mapping_uuid           = module.mapping.mapping_uuid
+  uses_snowfence         = local.uses_snowfence
+  age_alarm_seconds      = module.queue.timing.age_alarm_seconds
+  alarm_actions          = var.alarm_actions
+  tags                   = var.tags
 }

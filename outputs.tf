@@ -58,6 +58,16 @@ output "mapping_uuid" {
   value       = module.mapping.mapping_uuid
 }
 
+output "alarm_arns" {
+  description = "The alarms' ARNs, by what each watches."
+  value       = module.monitoring.alarm_arns
+}
+
+output "dashboard_name" {
+  description = "The CloudWatch dashboard's name."
+  value       = module.monitoring.dashboard_name
+}
+
 output "sender_policy_json" {
   description = "IAM policy for a role that sends to the queue, with the key rights that it needs."
   value       = module.queue.sender_policy_json

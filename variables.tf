@@ -1,4 +1,4 @@
-# Each input is validated by the submodule that uses it, under the same name.
+# An input that concerns one submodule is validated there, under the same name.
 
 variable "name" {
   type        = string
@@ -102,6 +102,11 @@ variable "environment" {
   validation {
     condition     = length(setintersection(keys(var.environment), keys(local.derived_settings))) == 0
     error_message = "environment sets what the module derives: ${join("; ", [for key, fix in local.derived_settings : "remove ${key} and ${fix}" if contains(nonsensitive(keys(var.environment)), key)])}."
+  }
+
+  validation {
+    condition     = alltrue([for key, value in var.environment : try(parseint(value, 10), 0) >= module.queue.timing.longest_retry_seconds if key == local.ttl_setting])
+    error_message = "environment sets ${local.ttl_setting} to ${jsonencode(nonsensitive(lookup(var.environment, local.ttl_setting, null)))}, so the ledger could forget a message between its attempts. Set it to a whole number, ${module.queue.timing.longest_retry_seconds} or more, or remove it to keep 14 days."
   }
 }
 
@@ -237,6 +242,13 @@ variable "paused" {
 }
 
 # Operations
+
+variable "alarm_actions" {
+  type        = list(string)
+  description = "ARNs, such as SNS topics, told when an alarm fires and when it clears."
+  default     = []
+  nullable    = false
+}
 
 variable "tags" {
   type        = map(string)

@@ -55,5 +55,6 @@ output "timing" {
     retry_window_seconds       = local.retry_window_seconds
     max_receive_count          = local.max_receive_count
     longest_retry_seconds      = local.longest_retry_seconds
+    age_alarm_seconds          = local.age_alarm_seconds
   }
 }

@@ -31,6 +31,9 @@ locals {
 
   shortest_retention_seconds = max(local.longest_retry_seconds + 1, var.ledger ? 2 * local.needed_receives * local.visibility_timeout_seconds : 0)
 
+  # Older than retries alone can make a message, yet soon enough to act before SQS deletes it.
+  age_alarm_seconds = local.longest_retry_seconds + min(300, floor((var.retention_seconds - local.longest_retry_seconds) / 2))
+
   # SQS hides a message for 12 hours at most. snowfence's delays have cubic weights, which makes
   # the last of n delays 4n / (n + 1)^2 of the window; it keeps a margin for the invocation.
   longest_window_seconds = var.uses_snowfence ? floor(42000 * pow(local.retries + 1, 2) / (4 * max(local.retries, 1))) : 43200 * local.retries

@@ -184,4 +184,14 @@ variable "tags" {
   description = "Tags for both queues."
   default     = {}
   nullable    = false
+
+  validation {
+    condition     = length(var.tags) <= 50
+    error_message = "tags has ${length(var.tags)} entries. Give at most 50."
+  }
+
+  validation {
+    condition     = alltrue([for key, value in var.tags : !startswith(lower(key), "aws:") && length(regexall("^[\\pL\\pZ\\pN_.:/=+@-]{1,128}\\n[\\pL\\pZ\\pN_.:/=+@-]{0,256}$", "${key}\n${value}")) > 0])
+    error_message = "tags is ${jsonencode(var.tags)}. Use only letters, digits, spaces and _.:/=+-@, up to 128 in a key and 256 in a value, and no key that starts with aws:."
+  }
 }

@@ -1,0 +1,136 @@
+locals {
+  # Each fires when its metric is above the threshold in `breaches` of the last `periods`.
+  metric_alarms = {
+    dead_letters = {
+      metric      = local.metrics.dead_letters
+      threshold   = 0
+      period      = 60
+      periods     = 1
+      breaches    = 1
+      description = "${var.dead_letter_queue_name} holds messages that could not be processed. Read them${var.uses_snowfence ? " (the snowfence.failure attribute says why)" : ""} and the log group ${var.log_group_name}, fix the cause, and redrive them before they expire."
+    }
+    oldest_message = {
+      metric      = local.metrics.age
+      threshold   = var.age_alarm_seconds
+      period      = 60
+      periods     = 5
+      breaches    = 3
+      description = "A message has been in ${var.queue_name} for over ${var.age_alarm_seconds} s, longer than retries take. Check that the worker is not paused; then raise max_concurrency or batch_size, or speed up the handler. SQS deletes messages that outlive the retention."
+    }
+    function_errors = {
+      metric      = local.metrics.errors
+      threshold   = 0
+      period      = 300
+      periods     = 1
+      breaches    = 1
+      description = "A whole invocation of ${var.function_name} failed: it could not start, timed out, ran out of memory or crashed. Look in the log group ${var.log_group_name}; roll back a bad deployment, or raise timeout_seconds or memory_mb."
+    }
+    function_throttles = {
+      metric      = local.metrics.throttles
+      threshold   = 0
+      period      = 60
+      periods     = 5
+      breaches    = 3
+      description = "Lambda keeps throttling ${var.function_name}, which uses up the receives of healthy messages. Set max_concurrency and a reserved_concurrency at least as high, or raise the account's concurrency quota."
+    }
+  }
+
+  # At least 5 failures in 5 minutes, so that one retry in a quiet queue is not an outage.
+  failure_share = var.uses_snowfence ? {
+    metrics    = tolist(["failed", "dead_lettered", "succeeded", "duplicates"])
+    expression = "IF(failed + dead_lettered >= 5, 100 * (failed + dead_lettered) / (failed + dead_lettered + succeeded + duplicates), 0)"
+    } : {
+    metrics    = tolist(["failed_invoke", "invoked"])
+    expression = "IF(failed_invoke >= 5, 100 * failed_invoke / invoked, 0)"
+  }
+
+  expression_alarms = merge(
+    {
+      failure_share = merge(local.failure_share, {
+        label       = "Failed messages (%)"
+        threshold   = 10
+        periods     = 3
+        breaches    = 2
+        description = "Over 10% of the messages from ${var.queue_name} are failing, which Lambda's Errors metric does not show. Read the recent failures on the dashboard ${local.dashboard_name}. If a dependency is down for long, set paused = true so that messages keep their attempts."
+      })
+    },
+    # Nothing else shows an unreachable ledger: nothing fails, and SQS leaves messages that were
+    # received 3 times out of the oldest message's age.
+    !var.uses_snowfence ? {} : {
+      stalled = {
+        metrics     = ["deferred", "failed", "dead_lettered", "succeeded", "duplicates"]
+        expression  = "IF(failed + dead_lettered + succeeded + duplicates == 0, deferred, 0)"
+        label       = "Deferred while nothing ran"
+        threshold   = 0
+        periods     = 3
+        breaches    = 3
+        description = "For 15 minutes every message from ${var.queue_name} was put back without running. Read the reason of message_deferred in the log group ${var.log_group_name}. Most often the ledger is out of reach: check the role's permissions, the KMS key and the VPC's route to DynamoDB."
+      }
+    },
+  )
+}
+
+resource "aws_cloudwatch_metric_alarm" "metric" {
+  for_each = local.metric_alarms
+
+  alarm_name          = "${var.name}-${replace(each.key, "_", "-")}"
+  alarm_description   = each.value.description
+  namespace           = each.value.metric.namespace
+  metric_name         = each.value.metric.name
+  dimensions          = { (each.value.metric.dimension) = each.value.metric.value }
+  statistic           = each.value.metric.stat
+  period              = each.value.period
+  comparison_operator = "GreaterThanThreshold"
+  threshold           = each.value.threshold
+  evaluation_periods  = each.value.periods
+  datapoints_to_alarm = each.value.breaches
+  alarm_actions       = var.alarm_actions
+  ok_actions          = var.alarm_actions
+  tags                = var.tags
+
+  # An idle queue or function reports nothing.
+  treat_missing_data = "notBreaching"
+}
+
+resource "aws_cloudwatch_metric_alarm" "expression" {
+  for_each = local.expression_alarms
+
+  alarm_name          = "${var.name}-${replace(each.key, "_", "-")}"
+  alarm_description   = each.value.description
+  comparison_operator = "GreaterThanThreshold"
+  threshold           = each.value.threshold
+  evaluation_periods  = each.value.periods
+  datapoints_to_alarm = each.value.breaches
+  alarm_actions       = var.alarm_actions
+  ok_actions          = var.alarm_actions
+  tags                = var.tags
+  treat_missing_data  = "notBreaching"
+
+  metric_query {
+    id          = "result"
+    expression  = each.value.expression
+    label       = each.value.label
+    return_data = true
+  }
+
+  dynamic "metric_query" {
+    for_each = { for id in each.value.metrics : id => local.metrics[id] }
+
+    content {
+      id = metric_query.key
+
+      metric {
+        namespace   = metric_query.value.namespace
+        metric_name = metric_query.value.name
+        dimensions  = { (metric_query.value.dimension) = metric_query.value.value }
+        stat        = metric_query.value.stat
+        period      = 300
+      }
+    }
+  }
+
+  lifecycle {
+    # An expression alarm has neither, but emulators make them up, which would show in every plan.
+    ignore_changes = [period, statistic]
+  }
+}

@@ -1,0 +1,58 @@
+data "aws_region" "current" {}
+
+locals {
+  region = data.aws_region.current.region
+
+  # Dashboards are global, and the same worker may run in two regions.
+  dashboard_name = "${var.name}-${local.region}"
+
+  graphs = [
+    { title = "Outcomes", metrics = var.uses_snowfence ? ["succeeded", "duplicates", "deferred", "failed", "dead_lettered"] : ["deleted", "failed_invoke"] },
+    { title = "Backlog", metrics = ["waiting", "hidden"] },
+    { title = "Dead letters", metrics = ["dead_letters"] },
+    { title = "Duration (ms)", metrics = concat(var.uses_snowfence ? ["message_p50", "message_p99"] : [], ["batch_p50", "batch_max"]) },
+    { title = "Age of the oldest message (s)", metrics = ["age"] },
+    { title = "Whole invocations that failed", metrics = ["errors", "throttles"] },
+  ]
+
+  failures_query = var.uses_snowfence ? [
+    "fields @timestamp, message, message_id, attempt, reason, error_type, error",
+    "filter message in [\"message_failed\", \"message_dead_lettered\"]",
+    ] : [
+    "fields @timestamp, @message",
+    "filter @message like /(?i)(error|exception|fail|timed out|timeout)/",
+  ]
+}
+
+resource "aws_cloudwatch_dashboard" "worker" {
+  dashboard_name = local.dashboard_name
+
+  dashboard_body = jsonencode({
+    widgets = concat(
+      [
+        for index, graph in local.graphs : {
+          type = "metric", x = 8 * (index % 3), y = 6 * floor(index / 3), width = 8, height = 6
+          properties = {
+            title  = graph.title
+            region = local.region
+            view   = "timeSeries"
+            period = 60
+            metrics = [
+              for metric in [for id in graph.metrics : local.metrics[id]] :
+              [metric.namespace, metric.name, metric.dimension, metric.value, { stat = metric.stat, label = metric.label }]
+            ]
+          }
+        }
+      ],
+      [{
+        type = "log", x = 0, y = 12, width = 24, height = 8
+        properties = {
+          title  = "Recent failures"
+          region = local.region
+          view   = "table"
+          query  = join(" | ", concat(["SOURCE '${var.log_group_name}'"], local.failures_query, ["sort @timestamp desc", "limit 50"]))
+        }
+      }],
+    )
+  })
+}

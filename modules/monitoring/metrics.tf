@@ -1,0 +1,34 @@
+# Every metric that an alarm or the dashboard reads.
+locals {
+  of_handler      = { namespace = "Snowfence", dimension = "queue", value = var.queue_name }
+  of_mapping      = { namespace = "AWS/Lambda", dimension = "EventSourceMappingUUID", value = var.mapping_uuid }
+  of_function     = { namespace = "AWS/Lambda", dimension = "FunctionName", value = var.function_name }
+  of_queue        = { namespace = "AWS/SQS", dimension = "QueueName", value = var.queue_name }
+  of_dead_letters = { namespace = "AWS/SQS", dimension = "QueueName", value = var.dead_letter_queue_name }
+
+  metrics = {
+    succeeded     = merge(local.of_handler, { name = "Succeeded", stat = "Sum", label = "Succeeded" })
+    duplicates    = merge(local.of_handler, { name = "Duplicates", stat = "Sum", label = "Duplicates" })
+    deferred      = merge(local.of_handler, { name = "Deferred", stat = "Sum", label = "Deferred" })
+    failed        = merge(local.of_handler, { name = "Failed", stat = "Sum", label = "Failed, to be retried" })
+    dead_lettered = merge(local.of_handler, { name = "DeadLettered", stat = "Sum", label = "Dead-lettered" })
+    message_p50   = merge(local.of_handler, { name = "Duration", stat = "p50", label = "Message p50" })
+    message_p99   = merge(local.of_handler, { name = "Duration", stat = "p99", label = "Message p99" })
+
+    invoked       = merge(local.of_mapping, { name = "InvokedEventCount", stat = "Sum", label = "Delivered" })
+    deleted       = merge(local.of_mapping, { name = "DeletedEventCount", stat = "Sum", label = "Succeeded" })
+    failed_invoke = merge(local.of_mapping, { name = "FailedInvokeEventCount", stat = "Sum", label = "Failed" })
+
+    errors    = merge(local.of_function, { name = "Errors", stat = "Sum", label = "Errors" })
+    throttles = merge(local.of_function, { name = "Throttles", stat = "Sum", label = "Throttles" })
+    batch_p50 = merge(local.of_function, { name = "Duration", stat = "p50", label = "Batch p50" })
+    batch_max = merge(local.of_function, { name = "Duration", stat = "Maximum", label = "Batch maximum" })
+
+    waiting = merge(local.of_queue, { name = "ApproximateNumberOfMessagesVisible", stat = "Maximum", label = "Waiting" })
+    hidden  = merge(local.of_queue, { name = "ApproximateNumberOfMessagesNotVisible", stat = "Maximum", label = "Running or backing off" })
+    age     = merge(local.of_queue, { name = "ApproximateAgeOfOldestMessage", stat = "Maximum", label = "Oldest message" })
+
+    # Depth, because NumberOfMessagesSent misses the messages that SQS itself moves.
+    dead_letters = merge(local.of_dead_letters, { name = "ApproximateNumberOfMessagesVisible", stat = "Maximum", label = "Dead letters" })
+  }
+}

@@ -1,0 +1,71 @@
+variable "name" {
+  type        = string
+  description = "The worker's name, which starts the names of the alarms and the dashboard."
+  nullable    = false
+}
+
+variable "queue_name" {
+  type        = string
+  description = "The queue's name, with .fifo if it is FIFO."
+  nullable    = false
+}
+
+variable "dead_letter_queue_name" {
+  type        = string
+  description = "The dead-letter queue's name."
+  nullable    = false
+}
+
+variable "function_name" {
+  type        = string
+  description = "The function's name."
+  nullable    = false
+}
+
+variable "log_group_name" {
+  type        = string
+  description = "The function's log group."
+  nullable    = false
+}
+
+variable "mapping_uuid" {
+  type        = string
+  description = "The event source mapping's UUID."
+  nullable    = false
+}
+
+variable "uses_snowfence" {
+  type        = bool
+  description = "Whether the handler is a @snowfence.handler. For any other, outcomes come from the mapping's own metrics."
+  nullable    = false
+}
+
+variable "age_alarm_seconds" {
+  type        = number
+  description = "Age of the oldest message at which to alarm. It should be more than retries alone can take."
+  nullable    = false
+}
+
+variable "alarm_actions" {
+  type        = list(string)
+  description = "ARNs, such as SNS topics, told when an alarm fires and when it clears."
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = length(var.alarm_actions) <= 5
+    error_message = "alarm_actions has ${length(var.alarm_actions)} entries. Give at most 5; one SNS topic can have many subscribers."
+  }
+
+  validation {
+    condition     = alltrue([for arn in var.alarm_actions : startswith(arn, "arn:") && !endswith(arn, ".fifo")])
+    error_message = "alarm_actions is ${jsonencode(var.alarm_actions)}. Set each to an ARN, such as that of a standard SNS topic; CloudWatch cannot publish to a FIFO topic."
+  }
+}
+
+variable "tags" {
+  type        = map(string)
+  description = "Tags for the alarms."
+  default     = {}
+  nullable    = false
+}
