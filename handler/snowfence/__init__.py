@@ -1,0 +1,25 @@
+"""SQS -> Lambda workers in which a bad message costs only itself."""
+
+from snowfence._envelopes import S3Object
+from snowfence._errors import (
+    ConfigurationError,
+    Reject,
+    Retry,
+    SnowfenceError,
+    UnexpectedEventError,
+)
+from snowfence._handler import BatchResponse, LambdaHandler, handler
+from snowfence._message import Message
+
+__all__ = [
+    "BatchResponse",
+    "ConfigurationError",
+    "LambdaHandler",
+    "Message",
+    "Reject",
+    "Retry",
+    "S3Object",
+    "SnowfenceError",
+    "UnexpectedEventError",
+    "handler",
+]

@@ -1,0 +1,97 @@
+"""Runs an `async def` handler as tasks on one event loop that outlives the invocation.
+
+The engine is blocking code. It runs on a helper thread and hands each message to the loop, which
+stays on the thread that Lambda called.
+"""
+
+import asyncio
+import warnings
+from collections.abc import Awaitable, Callable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from typing import Any, ParamSpec, TypeVar
+
+from snowfence._calling import Call, refuse_unfinished
+from snowfence._deadline import Deadline
+from snowfence._message import Message
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_thread_jobs: ContextVar[list[Future[Any]]] = ContextVar("snowfence_thread_jobs")
+
+
+class AsyncCaller:
+    def __init__(self, function: Callable[[Message[Any]], Awaitable[object]]) -> None:
+        self._function = function
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def host(self, engine: Callable[[], T]) -> T:
+        with ThreadPoolExecutor(1) as helper:
+            if _a_loop_is_running():
+                # Called from an async test. One thread cannot run two loops.
+                return helper.submit(copy_context().run, self.host, engine).result()
+            if self._loop is None or self._loop.is_closed():
+                self._loop = _this_threads_loop()
+            loop = self._loop
+            result = helper.submit(copy_context().run, engine)
+            result.add_done_callback(lambda _: loop.call_soon_threadsafe(loop.stop))
+            while not result.done():
+                # A task that raises one of these stops the loop. Whoever awaits it gets it too.
+                with suppress(SystemExit, KeyboardInterrupt):
+                    loop.run_forever()
+            return result.result()
+
+    def call(self, message: Message[Any], deadline: Deadline) -> Call:
+        assert self._loop is not None
+        jobs: list[Future[Any]] = []
+        _thread_jobs.set(jobs)
+        task = asyncio.run_coroutine_threadsafe(self._guarded(message, deadline), self._loop)
+        try:
+            return task.result()
+        except CancelledError as exception:
+            return Call(deadline.left(), exception=exception)
+        finally:
+            # Cancelling `await asyncio.to_thread(...)` leaves the thread running.
+            wait(jobs)
+
+    async def _guarded(self, message: Message[Any], deadline: Deadline) -> Call:
+        seconds = deadline.left()
+        if seconds <= 0:
+            return Call(seconds, interrupted=True)
+        timeout = asyncio.timeout(seconds)
+        try:
+            async with timeout:
+                refuse_unfinished(await self._function(message))
+        except BaseException as exception:
+            return Call(seconds, timeout.expired(), exception)
+        return Call(seconds, timeout.expired())
+
+
+class _TrackingExecutor(ThreadPoolExecutor):
+    """Notes each job for the message that started it."""
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        job = super().submit(fn, *args, **kwargs)
+        _thread_jobs.get([]).append(job)
+        return job
+
+
+def _a_loop_is_running() -> bool:
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop().is_running()
+    return False
+
+
+def _this_threads_loop() -> asyncio.AbstractEventLoop:
+    """The current loop if there is one: clients that were made at import time are bound to it."""
+    loop = None
+    with suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
+        loop = asyncio.get_event_loop()
+    if loop is None or loop.is_closed():
+        loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(loop)
+    # Threads start on demand. The default limit, 6 on Lambda, would undercut `concurrency`.
+    loop.set_default_executor(_TrackingExecutor(256))
+    return loop

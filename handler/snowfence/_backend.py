@@ -1,0 +1,67 @@
+"""Everything outside the process, behind seams that the test kit also fills."""
+
+import functools
+import random
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from snowfence._dynamodb import DynamoDbStore
+from snowfence._errors import ConfigurationError
+from snowfence._event import Delivery
+from snowfence._ledger import Store
+from snowfence._outcomes import Outcome
+from snowfence._settings import Settings
+
+
+class Sqs(Protocol):
+    """The part of boto3's SQS client that a worker uses."""
+
+    def send_message_batch(self, **request: Any) -> Mapping[str, Any]: ...
+    def delete_message_batch(self, **request: Any) -> Mapping[str, Any]: ...
+    def change_message_visibility_batch(self, **request: Any) -> Mapping[str, Any]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    settings: Settings
+    sqs: Callable[[], Sqs] | None = None
+    """Called when needed: a batch that succeeds never pays for the client."""
+    store: Store | None = None
+    now: Callable[[], float] = time.time
+    jitter: Callable[[], float] = random.random
+    observe: Callable[[Delivery, Outcome], None] = lambda delivery, outcome: None
+
+
+def connect(settings: Settings, concurrency: int) -> Backend:
+    if not (settings.queue_url or settings.ledger_table):
+        return Backend(settings=settings)
+    client = _client_factory(concurrency)
+    sqs = functools.partial(client, "sqs") if settings.queue_url else None
+    if settings.ledger_table:
+        store = DynamoDbStore(client("dynamodb"), settings.ledger_table)
+        return Backend(settings=settings, sqs=sqs, store=store)
+    # A process's first client is slow to make: too slow for the reserve of a small function.
+    client("sqs")
+    return Backend(settings=settings, sqs=sqs)
+
+
+def _client_factory(concurrency: int) -> Callable[[str], Any]:
+    try:
+        import botocore.session
+        from botocore.config import Config
+    except ImportError:
+        raise ConfigurationError(
+            "SNOWFENCE_QUEUE_URL and SNOWFENCE_LEDGER_TABLE need boto3. Lambda's Python runtimes "
+            "have it; anywhere else, run `pip install boto3`."
+        ) from None
+    # Not boto3's default session, which user code may change or use from other threads.
+    session = botocore.session.get_session()
+    config = Config(
+        connect_timeout=1,
+        read_timeout=2,
+        retries={"mode": "standard", "total_max_attempts": 3},
+        max_pool_connections=max(10, concurrency),
+    )
+    return functools.cache(lambda service: session.create_client(service, config=config))

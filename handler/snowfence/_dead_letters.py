@@ -1,0 +1,64 @@
+"""The copy of a message that goes to the dead-letter queue, and the reason that it carries."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from snowfence._attributes import Attribute, read_attributes
+from snowfence._event import Delivery
+from snowfence._outcomes import DeadLetter
+
+FAILURE_ATTRIBUTE = "snowfence.failure"
+MOST_ATTRIBUTES = 10
+MOST_BYTES = 1024 * 1024
+
+
+def dead_letter_entry(delivery: Delivery, outcome: DeadLetter, now: float) -> dict[str, Any]:
+    """A SendMessageBatch entry, without its Id."""
+    attributes = read_attributes(delivery.record.get("messageAttributes"))
+    # SQS's own redrive brings the last reason back along with the message.
+    attributes.pop(FAILURE_ATTRIBUTE, None)
+    entry: dict[str, Any] = {
+        "MessageBody": delivery.raw_body,
+        "MessageAttributes": {name: _for_sqs(each) for name, each in attributes.items()},
+    }
+    if trace_header := delivery.system_attribute("AWSTraceHeader"):
+        header = _for_sqs(Attribute("String", trace_header))
+        entry["MessageSystemAttributes"] = {"AWSTraceHeader": header}
+    if delivery.group_id:
+        entry["MessageGroupId"] = delivery.group_id
+    if delivery.fifo:
+        entry["MessageDeduplicationId"] = delivery.id
+
+    failure = _for_sqs(Attribute("String", _failure_json(delivery, outcome, now)))
+    explained = entry | {
+        "MessageAttributes": entry["MessageAttributes"] | {FAILURE_ATTRIBUTE: failure}
+    }
+    fits = len(attributes) < MOST_ATTRIBUTES and size_in_bytes(explained) <= MOST_BYTES
+    return explained if fits else entry
+
+
+def size_in_bytes(entry: Mapping[str, Any]) -> int:
+    """As SQS counts it: the body, and each attribute's name, type and value."""
+    parts = [entry.get("MessageBody", "")]
+    for name, fields in entry.get("MessageAttributes", {}).items():
+        parts += [name, *fields.values()]
+    return sum(len(part.encode() if isinstance(part, str) else part) for part in parts)
+
+
+def _for_sqs(attribute: Attribute) -> dict[str, Any]:
+    field = "BinaryValue" if isinstance(attribute.value, bytes) else "StringValue"
+    return {"DataType": attribute.data_type, field: attribute.value}
+
+
+def _failure_json(delivery: Delivery, outcome: DeadLetter, now: float) -> str:
+    failure = {
+        "reason": outcome.reason,
+        "error_type": outcome.error.type,
+        "error": outcome.error.text,
+        "attempts": outcome.attempt,
+        "message_id": delivery.id,
+        "failed_at": datetime.fromtimestamp(now, UTC).isoformat(timespec="seconds"),
+    }
+    return json.dumps(failure, separators=(",", ":"))

@@ -1,0 +1,143 @@
+"""One invocation: runs the lanes, then any suspect, and settles what became of each message."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import copy_context
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from snowfence._attempts import Attempts, Ready
+from snowfence._backend import Backend
+from snowfence._calling import Caller
+from snowfence._deadline import Deadline
+from snowfence._decoding import Decoder
+from snowfence._event import Delivery, into_lanes
+from snowfence._ledger import Suspect
+from snowfence._outcomes import DeadLetter, Deferred, Done
+from snowfence._schedule import Schedule
+from snowfence._settling import settle
+from snowfence._telemetry import (
+    emit_metrics,
+    log_dead_letter,
+    log_outcome,
+    log_trouble,
+    tag_log_lines,
+)
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worker:
+    """A decorated function and its options. It holds nothing about any message."""
+
+    decoder: Decoder
+    caller: Caller
+    fifo_stop: str
+    concurrency: int
+    threads: Executor | None
+
+
+class Invocation:
+    def __init__(
+        self, worker: Worker, deliveries: Sequence[Delivery], backend: Backend, context: Any
+    ) -> None:
+        self._worker = worker
+        self._deliveries = deliveries
+        self._backend = backend
+        self._deadline = Deadline(context)
+        self._attempts = Attempts(worker.decoder, worker.caller, backend, context, self._deadline)
+        self._lanes = into_lanes(deliveries, fifo_stop=worker.fifo_stop)
+        self._schedule = Schedule(self._lanes)
+        self._first_admitted = threading.Event()
+        self._settling = threading.Lock()
+        self._leaving: set[str] = set()
+
+    def run(self) -> list[str]:
+        """The ids that stay in the queue, in batch order."""
+        watchdog = threading.Timer(self._deadline.usable + self._deadline.reserve / 4, self._rescue)
+        watchdog.start()
+        try:
+            self._on_workers(self._run_lanes, len(self._lanes))
+            if suspect := self._schedule.suspect:
+                self._settle(delete=True)
+                self._on_workers(lambda: copy_context().run(self._run, suspect, (), alone=True), 1)
+        finally:
+            watchdog.cancel()
+            watchdog.join()
+        self._settle(delete=False)
+        return [each.id for each in self._deliveries if each.id not in self._leaving]
+
+    def _on_workers(self, work: Callable[[], object], most: int) -> None:
+        if self._worker.threads is None:
+            work()
+            return
+        workers = range(min(most, self._worker.concurrency))
+        jobs = [self._worker.threads.submit(copy_context().run, work) for _ in workers]
+        # With no timeout: a thread that was frozen by the response would wake in a later batch.
+        for error in [job.exception() for job in jobs]:
+            if error is not None:
+                raise error
+
+    def _run_lanes(self) -> None:
+        while lane := self._schedule.next_lane():
+            if lane is not self._lanes[0] and self._lanes[0][0].receive_count > 1:
+                # The first may be a suspect, which would never be alone if others raced ahead.
+                self._first_admitted.wait(self._deadline.usable / 10)
+                self._first_admitted.set()
+            remaining = iter(lane)
+            for delivery in remaining:
+                started = self._schedule.start(delivery, self._deadline.left())
+                # A context of its own, so that log keys do not pass from message to message.
+                if not (started and copy_context().run(self._run, delivery, remaining)):
+                    self._first_admitted.set()
+                    break
+
+    def _run(
+        self, delivery: Delivery, followers: Iterable[Delivery], *, alone: bool = False
+    ) -> bool:
+        """Whether the message's lane may go on."""
+        tag_log_lines(delivery)
+        seconds_left = self._deadline.left()
+        step = self._attempts.admit(delivery, alone=alone)
+        if isinstance(step, Suspect):
+            self._schedule.set_aside(delivery)
+            return False
+        self._first_admitted.set()
+        if isinstance(step, Ready):
+            step = self._attempts.run(step)
+            self._schedule.note_run(seconds_left - self._deadline.left())
+        if not isinstance(step, Deferred):
+            # At once, since the next message may kill the process.
+            log_outcome(delivery, step)
+        self._backend.observe(delivery, step)
+        self._schedule.finish(delivery, step, followers)
+        return isinstance(step, Done)
+
+    def _rescue(self) -> None:
+        """Code that cannot be interrupted is running into Lambda's timeout. Save the rest."""
+        for message_id in list(self._schedule.running):
+            log_trouble("message_overdue", message_id=message_id)
+        self._settle(delete=True)
+
+    def _settle(self, *, delete: bool) -> None:
+        with self._settling:
+            results = self._schedule.take_results()
+            if not results:
+                return
+            leaving = settle(results, self._backend, self._deadline, delete=delete)
+            self._leaving |= leaving
+            in_time = self._deadline.while_time_lasts
+            durations_ms, users_metrics = self._attempts.take_measurements()
+            queue_name = self._deliveries[0].queue_name
+            emit_metrics(
+                queue_name, results, leaving, in_time(durations_ms), in_time(users_metrics)
+            )
+            for delivery, outcome in in_time(results):
+                if isinstance(outcome, Deferred):
+                    log_outcome(delivery, outcome)
+                elif isinstance(outcome, DeadLetter) and delivery.id in leaving:
+                    log_dead_letter(delivery, outcome)

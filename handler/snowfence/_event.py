@@ -1,0 +1,121 @@
+"""Reads a Lambda event into deliveries, and puts them in the order in which they may run."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from snowfence._errors import UnexpectedEventError
+
+# A top-level key that gives away another kind of event.
+_LOOKALIKES = {
+    "requestContext": "an HTTP request (API Gateway, a load balancer or a function URL)",
+    "detail-type": "an EventBridge event",
+    "awslogs": "a CloudWatch Logs subscription",
+    "eventSource": "a Kafka or MQ event",
+    "Messages": "the output of ReceiveMessage",
+    "messageId": 'one SQS record without {"Records": [...]} around it',
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """One record of the batch. Making one never fails, whatever the record holds."""
+
+    id: str
+    record: Mapping[str, Any] = field(repr=False)
+    queue_arn: str
+    receive_count: int
+    group_id: str | None
+    fifo: bool
+
+    @property
+    def queue_name(self) -> str:
+        return self.queue_arn.rpartition(":")[2]
+
+    @property
+    def raw_body(self) -> str:
+        return as_text(self.record.get("body"))
+
+    def system_attribute(self, name: str) -> str | None:
+        return _system_attribute(self.record, name)
+
+
+def as_text(value: object) -> str:
+    """Hand-made events often hold JSON itself where AWS would send its text."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def read_event(event: object) -> list[Delivery]:
+    """The event's records in batch order, each id once."""
+    records = event.get("Records") if isinstance(event, Mapping) else None
+    if not isinstance(records, list):
+        raise _unexpected(_guess_event(event))
+    deliveries: dict[str, Delivery] = {}
+    for record in records:
+        delivery = _read_record(record)
+        deliveries.setdefault(delivery.id, delivery)
+    return list(deliveries.values())
+
+
+def into_lanes(deliveries: Sequence[Delivery], *, fifo_stop: str) -> list[list[Delivery]]:
+    """Lanes in starting order. A lane is a FIFO group, or one standard message."""
+
+    def group(delivery: Delivery) -> object:
+        return (delivery.queue_arn, delivery.group_id) if delivery.fifo else delivery.id
+
+    receives: dict[object, int] = {}
+    for delivery in deliveries:
+        receives[group(delivery)] = max(receives.get(group(delivery), 0), delivery.receive_count)
+    # The most received go first. Behind fresh traffic, a hang would never get enough of an
+    # invocation to be counted.
+    lanes: dict[object, list[Delivery]] = {}
+    for delivery in sorted(deliveries, key=lambda each: -receives[group(each)]):
+        whole_batch = delivery.fifo and fifo_stop == "batch"
+        lanes.setdefault(None if whole_batch else group(delivery), []).append(delivery)
+    return list(lanes.values())
+
+
+def _read_record(record: object) -> Delivery:
+    if not isinstance(record, Mapping):
+        raise _unexpected(f"a list of {type(record).__name__} values under Records")
+    source = record.get("eventSource") or record.get("EventSource") or "aws:sqs"
+    if source != "aws:sqs":
+        raise _unexpected(f"an event from {source!r:.40}")
+    message_id = record.get("messageId")
+    if not isinstance(message_id, str | int) or message_id == "":
+        # It could not be reported as failed, so returning normally would delete it.
+        raise _unexpected("a batch in which a record has no messageId")
+    arn = str(record.get("eventSourceARN") or "")
+    count = _system_attribute(record, "ApproximateReceiveCount") or ""
+    return Delivery(
+        id=str(message_id),
+        record=record,
+        queue_arn=arn,
+        receive_count=max(1, int(count[:9])) if count.isdecimal() else 1,
+        group_id=_system_attribute(record, "MessageGroupId"),
+        # Not MessageGroupId: standard queues carry one too.
+        fifo=arn.endswith(".fifo") or _system_attribute(record, "SequenceNumber") is not None,
+    )
+
+
+def _system_attribute(record: Mapping[str, Any], name: str) -> str | None:
+    attributes = record.get("attributes")
+    value = attributes.get(name) if isinstance(attributes, Mapping) else None
+    return str(value) if isinstance(value, str | int) and value != "" else None
+
+
+def _guess_event(event: object) -> str:
+    if not isinstance(event, Mapping):
+        return f"a bare {type(event).__name__}"
+    guesses = (guess for key, guess in _LOOKALIKES.items() if key in event)
+    return next(guesses, "a direct invocation: it has no Records list")
+
+
+def _unexpected(guess: str) -> UnexpectedEventError:
+    return UnexpectedEventError(
+        f"Expected a batch from SQS, but the event looks like {guess}. Send it to the queue "
+        "instead, or build a test event with snowfence.testing.sqs_event."
+    )

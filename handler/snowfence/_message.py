@@ -1,0 +1,77 @@
+"""What user code is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from snowfence._event import Delivery
+
+if TYPE_CHECKING:
+    from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
+    from aws_lambda_powertools.utilities.typing import LambdaContext
+
+Body_co = TypeVar("Body_co", covariant=True)
+
+
+class Metric(NamedTuple):
+    name: str
+    value: float
+    unit: str
+
+
+# No generated repr: a message that is logged by accident must not show its body.
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Message(Generic[Body_co]):
+    """One SQS message, unwrapped and decoded."""
+
+    body: Body_co
+    attributes: Mapping[str, str | bytes]
+    attempt: int
+    """1 on the first run. Without a ledger, the same as `receive_count`."""
+    context: LambdaContext
+    _delivery: Delivery
+    _metrics: list[Metric]
+
+    @property
+    def id(self) -> str:
+        return self._delivery.id
+
+    @property
+    def raw_body(self) -> str:
+        """The body exactly as SQS delivered it, envelope included."""
+        return self._delivery.raw_body
+
+    @property
+    def group_id(self) -> str | None:
+        return self._delivery.group_id
+
+    @property
+    def receive_count(self) -> int:
+        """SQS's count, which includes deliveries in which the message did not run."""
+        return self._delivery.receive_count
+
+    @property
+    def sent_at(self) -> datetime:
+        """When SQS accepted the message; now, for a hand-made event that does not say."""
+        milliseconds = self._delivery.system_attribute("SentTimestamp") or ""
+        if not milliseconds.isdecimal():
+            return datetime.now(UTC)
+        return datetime.fromtimestamp(int(milliseconds) / 1000, UTC)
+
+    @property
+    def record(self) -> SQSRecord:
+        # Imported on first use: Powertools' data classes add a third to a cold start.
+        from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
+
+        record: dict[str, Any] = dict(self._delivery.record)
+        return SQSRecord(record)
+
+    def add_metric(self, name: str, value: float = 1, unit: str = "Count") -> None:
+        """Emit a CloudWatch metric with this batch. Safe from any thread or task."""
+        self._metrics.append(Metric(name, value, unit))
+
+    def __repr__(self) -> str:
+        return f"Message(id={self.id!r}, attempt={self.attempt})"

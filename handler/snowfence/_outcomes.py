@@ -1,0 +1,53 @@
+"""What can become of a message in one invocation."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Reason = Literal["rejected", "exhausted", "timed_out", "crashed"]
+
+
+class Error(NamedTuple):
+    """A failure in words that are safe to log and to send to SQS."""
+
+    type: str | None
+    text: str | None
+    traceback: str | None = None
+
+
+@dataclass(frozen=True)
+class Done:
+    duplicate: bool = False
+
+
+@dataclass(frozen=True)
+class Failed:
+    """It ran, and that counts against it."""
+
+    reason: Reason
+    """What its dead letter would have said, had this been the last attempt."""
+    attempt: int
+    error: Error
+    delay_seconds: int
+
+
+@dataclass(frozen=True)
+class DeadLetter:
+    reason: Reason
+    attempt: int
+    error: Error
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """It goes back through no fault of its own, and keeps its attempts."""
+
+    reason: Literal["out_of_time", "behind_failure", "key_busy", "early", "ledger_unreachable"]
+    delay_seconds: int | None = 1
+    """None leaves the queue's visibility timeout in force."""
+
+
+Outcome = Done | Failed | DeadLetter | Deferred
+
+OUT_OF_TIME = Deferred("out_of_time")
+BEHIND_FAILURE = Deferred("behind_failure")
+LEDGER_UNREACHABLE = Deferred("ledger_unreachable", delay_seconds=None)

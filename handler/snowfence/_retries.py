@@ -1,0 +1,56 @@
+"""Decides what a failure costs: another attempt after a delay, or the dead-letter queue."""
+
+import math
+
+from snowfence._describe import describe
+from snowfence._errors import Reject, Retry
+from snowfence._outcomes import DeadLetter, Error, Failed, Reason
+from snowfence._settings import Settings
+
+# SQS allows 12 hours from the receive, of which the batch window and the run have used some.
+LONGEST_VISIBILITY_SECONDS = 12 * 3600 - 1800
+_MOST_JITTER = 0.25
+
+
+def backoff_seconds(attempt: int, settings: Settings, jitter: float = 0) -> int:
+    """The wait after `attempt`. With `jitter` (0 to 1) at 0, the waits add up to the window."""
+    waits = settings.max_attempts - 1
+    if attempt > waits:
+        return 0
+    # Cubic weights: a blip is retried soon, and an outage gets most of the window.
+    total_weight = (waits * (waits + 1) // 2) ** 2
+    seconds = settings.retry_window_seconds * attempt**3 / total_weight
+    return math.ceil(seconds * (1 + _MOST_JITTER * jitter))
+
+
+def after_exception(
+    exception: BaseException, attempt: int, settings: Settings, jitter: float
+) -> Failed | DeadLetter:
+    # A TaskGroup wraps even a lone Reject or Retry.
+    while isinstance(exception, BaseExceptionGroup) and len(exception.exceptions) == 1:
+        exception = exception.exceptions[0]
+    error = describe(exception)
+    if isinstance(exception, Reject):
+        return DeadLetter("rejected", attempt, error)
+    asked = getattr(exception, "after_seconds", None) if isinstance(exception, Retry) else None
+    if asked is None:
+        delay = backoff_seconds(attempt, settings, jitter)
+    else:
+        delay = min(max(0, math.ceil(asked)), LONGEST_VISIBILITY_SECONDS)
+    return _counted("exhausted", error, attempt, settings, delay)
+
+
+def after_timeout(
+    seconds: float, traceback: str | None, attempt: int, settings: Settings, jitter: float
+) -> Failed | DeadLetter:
+    text = f"Still running after {seconds:.1f} s, when the invocation's time ran out."
+    delay = backoff_seconds(attempt, settings, jitter)
+    return _counted("timed_out", Error("TimeoutError", text, traceback), attempt, settings, delay)
+
+
+def _counted(
+    reason: Reason, error: Error, attempt: int, settings: Settings, delay_seconds: int
+) -> Failed | DeadLetter:
+    if attempt >= settings.max_attempts:
+        return DeadLetter(reason, attempt, error)
+    return Failed(reason, attempt, error, delay_seconds)

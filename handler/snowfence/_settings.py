@@ -1,0 +1,71 @@
+"""The SNOWFENCE_* variables: what must agree with the infrastructure."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from snowfence._errors import ConfigurationError
+
+LONGEST_RETENTION_SECONDS = 14 * 24 * 3600
+
+_QUEUE_URL = r"https?://[^/\s]+(/\S+)?/[^/\s]+/[\w-]+(\.fifo)?"
+_TABLE = r"(arn:\S+:table/)?[\w.-]{3,255}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    queue_url: str | None = None
+    dead_letter_queue_url: str | None = None
+    ledger_table: str | None = None
+    max_attempts: int = 5
+    retry_window_seconds: int = 900
+    idempotency_ttl_seconds: int = LONGEST_RETENTION_SECONDS
+
+    def names_queue(self, arn: str) -> bool:
+        """Whether `arn` is the queue at `queue_url`: the same account and name."""
+        return self.queue_url is not None and self.queue_url.split("/")[-2:] == arn.split(":")[-2:]
+
+
+def read_settings(environment: Mapping[str, str]) -> Settings:
+    def text(name: str, pattern: str, expected: str) -> str | None:
+        value = environment.get(name, "").strip().rstrip("/")
+        if value and not re.fullmatch(pattern, value):
+            raise ConfigurationError(f"{name} is {value!r}. Set it to {expected}.")
+        return value or None
+
+    def number(name: str, default: int, low: int, high: int) -> int:
+        expected = f"a whole number from {low} to {high}"
+        value = int(text(name, r"[0-9]{1,12}", expected) or default)
+        if not low <= value <= high:
+            raise ConfigurationError(f"{name} is {value}. Set it to {expected}.")
+        return value
+
+    url = "a queue's URL, such as https://sqs.eu-west-1.amazonaws.com/123456789012/orders"
+    longest = LONGEST_RETENTION_SECONDS
+    settings = Settings(
+        queue_url=text("SNOWFENCE_QUEUE_URL", _QUEUE_URL, url),
+        dead_letter_queue_url=text("SNOWFENCE_DEAD_LETTER_QUEUE_URL", _QUEUE_URL, url),
+        ledger_table=text("SNOWFENCE_LEDGER_TABLE", _TABLE, "a DynamoDB table's name"),
+        max_attempts=number("SNOWFENCE_MAX_ATTEMPTS", Settings.max_attempts, 1, 1000),
+        retry_window_seconds=number(
+            "SNOWFENCE_RETRY_WINDOW_SECONDS", Settings.retry_window_seconds, 0, longest
+        ),
+        idempotency_ttl_seconds=number("SNOWFENCE_IDEMPOTENCY_TTL_SECONDS", longest, 1, 10**9),
+    )
+    if settings.dead_letter_queue_url:
+        _check_pair(settings.queue_url, settings.dead_letter_queue_url)
+    return settings
+
+
+def _check_pair(queue_url: str | None, dead_letter_url: str) -> None:
+    if queue_url is None:
+        problem = "SNOWFENCE_QUEUE_URL is not set. Set that to the source queue's URL"
+    elif queue_url.split("/")[-2:] == dead_letter_url.split("/")[-2:]:
+        problem = "that is also SNOWFENCE_QUEUE_URL. Set it to the dead-letter queue's URL"
+    elif queue_url.endswith(".fifo") != dead_letter_url.endswith(".fifo"):
+        problem = "only one of it and SNOWFENCE_QUEUE_URL is FIFO. Use two queues of one type"
+    else:
+        return
+    raise ConfigurationError(
+        f"SNOWFENCE_DEAD_LETTER_QUEUE_URL is {dead_letter_url!r}, but {problem}."
+    )
