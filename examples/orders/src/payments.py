@@ -1,0 +1,17 @@
+"""A stand-in for your payment provider's client. Three test cards make it misbehave."""
+
+import os
+
+
+class DeclinedError(Exception):
+    pass
+
+
+def charge(card: str, amount_cents: int, *, idempotency_key: str) -> None:
+    """A real provider should get the key too: a crash just after a charge repeats the call."""
+    if card == "test-declined":
+        raise DeclinedError
+    if card == "test-unavailable":
+        raise ConnectionError("The card's bank did not answer.")
+    if card == "test-crash":
+        os._exit(1)  # As abrupt as running out of memory.

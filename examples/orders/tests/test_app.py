@@ -1,0 +1,43 @@
+"""Run from the example's folder: PYTHONPATH=src pytest"""
+
+import payments
+from app import handler
+
+from snowfence.testing import Queue
+
+
+def order(order_id, card="test-ok"):
+    return {"order_id": order_id, "amount_cents": 1200, "card": card}
+
+
+def test_an_unavailable_bank_is_retried_for_15_minutes():
+    queue = Queue(handler)
+    queue.send(order("order-1", card="test-unavailable"))
+    queue.drain()
+    assert queue.dead_letters[0].reason == "exhausted"
+    assert queue.elapsed_seconds >= 15 * 60
+
+
+def test_a_declined_card_is_not_retried():
+    queue = Queue(handler)
+    queue.send(order("order-1", card="test-declined"))
+    queue.drain()
+    [letter] = queue.dead_letters
+    assert (letter.reason, letter.attempts) == ("rejected", 1)
+
+
+def test_an_order_sent_twice_is_charged_once():
+    queue = Queue(handler)
+    sent = [queue.send(order("order-123")), queue.send(order("order-123"))]
+    queue.drain()
+    assert [each.fate for each in sent] == ["succeeded", "duplicate"]
+
+
+def test_an_order_that_kills_the_process_costs_only_itself(monkeypatch):
+    queue = Queue(handler)
+    monkeypatch.setattr(payments.os, "_exit", lambda status: queue.crash())
+    queue.send(order("order-1", card="test-crash"))
+    neighbour = queue.send(order("order-2"))
+    queue.drain()
+    assert [letter.reason for letter in queue.dead_letters] == ["crashed"]
+    assert neighbour.fate == "succeeded"

@@ -1,0 +1,204 @@
+"""SQS in memory, with AWS's rules for visibility, redrive, FIFO order and what may be sent."""
+
+import itertools
+import math
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from snowfence._attributes import Attribute
+from snowfence._dead_letters import MOST_ATTRIBUTES, MOST_BYTES, size_in_bytes
+from snowfence._settling import MOST_ENTRIES
+from snowfence.testing._events import ACCOUNT, REGION, Record, lambda_record
+
+_ILLEGAL = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_DEDUPLICATION_SECONDS = 300
+_LONGEST_HIDDEN_SECONDS = 12 * 3600
+
+
+class RefusedError(Exception):
+    """SQS would refuse this. The text is its error code."""
+
+
+@dataclass(kw_only=True)
+class Stored:
+    id: str
+    body: str
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    group: str | None = None
+    trace_header: str | None = None
+    sequence: int = 0
+    sent_at: float = 0
+    received_at: float = 0
+    visible_at: float = 0
+    receive_count: int = 0
+
+    @property
+    def receipt_handle(self) -> str:
+        return f"{self.id}#{self.receive_count}"
+
+
+@dataclass
+class MemoryQueue:
+    name: str
+    now: Callable[[], float]
+    visibility_seconds: float = 30
+    dead_letter_queue: "MemoryQueue | None" = None
+    max_receive_count: int = 1000
+    messages: dict[str, Stored] = field(default_factory=dict)
+    _sequence: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    _deduplicated_until: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def url(self) -> str:
+        return f"https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/{self.name}"
+
+    @property
+    def fifo(self) -> bool:
+        return self.name.endswith(".fifo")
+
+    def add(self, message: Stored) -> None:
+        message.sequence = next(self._sequence)
+        message.id = message.id or f"{self.name}-{message.sequence}"
+        message.sent_at = message.visible_at = self.now()
+        self.messages[message.id] = message
+
+    def send(self, entry: Mapping[str, Any]) -> None:
+        attributes = {
+            name: Attribute(each["DataType"], each.get("StringValue", each.get("BinaryValue")))
+            for name, each in entry.get("MessageAttributes", {}).items()
+        }
+        values = [entry["MessageBody"], *(each.value for each in attributes.values())]
+        if not all(values) or len(attributes) > MOST_ATTRIBUTES:
+            raise RefusedError("InvalidParameterValue")
+        if any(isinstance(value, str) and _ILLEGAL.search(value) for value in values):
+            raise RefusedError("InvalidMessageContents")
+        if self.fifo:
+            deduplication_id = entry.get("MessageDeduplicationId")
+            if not (deduplication_id and entry.get("MessageGroupId")):
+                raise RefusedError("MissingParameter")
+            if self._deduplicated_until.get(deduplication_id, 0) > self.now():
+                return
+            self._deduplicated_until[deduplication_id] = self.now() + _DEDUPLICATION_SECONDS
+        trace = entry.get("MessageSystemAttributes", {}).get("AWSTraceHeader", {})
+        self.add(
+            Stored(
+                id="",
+                body=entry["MessageBody"],
+                attributes=attributes,
+                group=entry.get("MessageGroupId"),
+                trace_header=trace.get("StringValue"),
+            )
+        )
+
+    def receive(self, most: int) -> list[Record]:
+        records: list[Record] = []
+        for message in self._available():
+            if self.dead_letter_queue and message.receive_count >= self.max_receive_count:
+                self.dead_letter_queue.add(self.messages.pop(message.id))
+                continue
+            message.receive_count += 1
+            message.received_at = self.now()
+            message.visible_at = self.now() + self.visibility_seconds
+            records.append(self._record(message))
+            if len(records) == most:
+                break
+        return records
+
+    def next_available_at(self) -> float:
+        if not self.fifo:
+            return min((each.visible_at for each in self.messages.values()), default=math.inf)
+        return min((group[0].visible_at for group in self._groups()), default=math.inf)
+
+    def delete(self, entry: Mapping[str, Any]) -> None:
+        message = self._held_by(entry["ReceiptHandle"])
+        if self.fifo and message and message.visible_at <= self.now():
+            raise RefusedError("InvalidParameterValue")
+        if message:
+            del self.messages[message.id]
+
+    def change_visibility(self, entry: Mapping[str, Any]) -> None:
+        message = self._held_by(entry["ReceiptHandle"])
+        visible_at = self.now() + entry["VisibilityTimeout"]
+        if not message or visible_at - message.received_at > _LONGEST_HIDDEN_SECONDS:
+            raise RefusedError("InvalidParameterValue")
+        message.visible_at = visible_at
+
+    def _held_by(self, receipt_handle: str) -> Stored | None:
+        message_id, separator, _ = receipt_handle.rpartition("#")
+        if not separator:
+            raise RefusedError("ReceiptHandleIsInvalid")
+        message = self.messages.get(message_id)
+        return message if message and message.receipt_handle == receipt_handle else None
+
+    def _available(self) -> list[Stored]:
+        now = self.now()
+        if not self.fifo:
+            return [each for each in self.messages.values() if each.visible_at <= now]
+        # The lock is positional: a group shows its oldest messages, up to the first hidden one.
+        return [
+            each
+            for group in self._groups()
+            for each in itertools.takewhile(lambda each: each.visible_at <= now, group)
+        ]
+
+    def _groups(self) -> list[list[Stored]]:
+        groups: dict[str | None, list[Stored]] = {}
+        for message in self.messages.values():
+            groups.setdefault(message.group, []).append(message)
+        return list(groups.values())
+
+    def _record(self, message: Stored) -> Record:
+        optional = {
+            "MessageGroupId": message.group,
+            "AWSTraceHeader": message.trace_header,
+            "SequenceNumber": str(message.sequence) if self.fifo else None,
+        }
+        system = {
+            "ApproximateReceiveCount": str(message.receive_count),
+            "SentTimestamp": str(int(message.sent_at * 1000)),
+            **{name: value for name, value in optional.items() if value},
+        }
+        return lambda_record(
+            message.id, message.receipt_handle, message.body, message.attributes, system, self.name
+        )
+
+
+class MemorySqs:
+    """The batch calls of boto3's SQS client, on memory queues."""
+
+    def __init__(self, *queues: MemoryQueue) -> None:
+        self._queues = {queue.url: queue for queue in queues}
+        self._lock = threading.Lock()
+
+    def send_message_batch(self, **request: Any) -> dict[str, Any]:
+        if sum(map(size_in_bytes, request["Entries"])) > MOST_BYTES:
+            raise RefusedError("BatchRequestTooLong")
+        return self._each(MemoryQueue.send, request)
+
+    def delete_message_batch(self, **request: Any) -> dict[str, Any]:
+        return self._each(MemoryQueue.delete, request)
+
+    def change_message_visibility_batch(self, **request: Any) -> dict[str, Any]:
+        return self._each(MemoryQueue.change_visibility, request)
+
+    def _each(
+        self, action: Callable[[MemoryQueue, Mapping[str, Any]], None], request: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        entries = request["Entries"]
+        if not 1 <= len(entries) <= MOST_ENTRIES:
+            raise RefusedError("TooManyEntriesInBatchRequest" if entries else "EmptyBatchRequest")
+        if len({entry["Id"] for entry in entries}) < len(entries):
+            raise RefusedError("BatchEntryIdsNotDistinct")
+        reply: dict[str, Any] = {"Successful": [], "Failed": []}
+        with self._lock:
+            for entry in entries:
+                try:
+                    action(self._queues[request["QueueUrl"]], entry)
+                    reply["Successful"].append({"Id": entry["Id"]})
+                except RefusedError as code:
+                    failure = {"Id": entry["Id"], "Code": str(code), "SenderFault": True}
+                    reply["Failed"].append(failure)
+        return reply

@@ -1,0 +1,212 @@
+"""A queue, its DLQ, the ledger and Lambda's poller, around the user's real handler."""
+
+import json
+import math
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from snowfence._attributes import read_attributes
+from snowfence._backend import Backend, Sqs
+from snowfence._dead_letters import FAILURE_ATTRIBUTE
+from snowfence._event import Delivery, read_event
+from snowfence._ledger import Store
+from snowfence._outcomes import Deferred, Done, Outcome
+from snowfence._settings import Settings
+from snowfence.testing._events import Attributes, body_text, typed
+from snowfence.testing._memory_ledger import MemoryStore
+from snowfence.testing._memory_sqs import MemoryQueue, MemorySqs, Stored
+from snowfence.testing._process import Process, VirtualClock
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeadLetter:
+    """A message in the DLQ. `reason` and what follows are None if it carries no reason."""
+
+    body: str
+    attributes: Mapping[str, str | bytes]
+    group_id: str | None
+    message_id: str
+    reason: str | None = None
+    error_type: str | None = None
+    error: str | None = None
+    attempts: int | None = None
+    failed_at: str | None = None
+
+
+@dataclass(kw_only=True)
+class Sent:
+    """What has become of one message so far."""
+
+    id: str
+    fate: Literal["waiting", "succeeded", "duplicate", "dead_lettered"] = "waiting"
+    errors: list[str] = field(default_factory=list)
+    """One line for each failure."""
+
+
+class Queue:
+    """What the Terraform module builds, in memory. Options and defaults are the module's."""
+
+    def __init__(
+        self,
+        handler: Callable[[Any, Any], Any],
+        *,
+        fifo: bool = False,
+        batch_size: int = 10,
+        timeout_seconds: float = 30,
+        max_attempts: int = Settings.max_attempts,
+        retry_window_seconds: int = Settings.retry_window_seconds,
+        ledger: bool = True,
+    ) -> None:
+        if min(batch_size, max_attempts) < 1 or timeout_seconds < 1 or retry_window_seconds < 0:
+            raise ValueError(
+                "Set batch_size, max_attempts and timeout_seconds to 1 or more, "
+                "and retry_window_seconds to 0 or more."
+            )
+        self._handler = handler
+        self._batch_size = batch_size
+        self._timeout_seconds = timeout_seconds
+        self._clock = VirtualClock()
+        self._started_at = self._clock.now()
+        self._jitter = random.Random(0).random
+        suffix = ".fifo" if fifo else ""
+        visibility = 6 * timeout_seconds
+        backstop = max(max_attempts * batch_size, max_attempts + 2)
+        backstop = min(1000, backstop + math.ceil(retry_window_seconds / visibility))
+        self._dlq = MemoryQueue(f"test-dlq{suffix}", self._clock.now)
+        self._source = MemoryQueue(
+            f"test{suffix}",
+            self._clock.now,
+            visibility,
+            self._dlq,
+            backstop if ledger else max_attempts,
+        )
+        self._sqs: Sqs = MemorySqs(self._source, self._dlq)
+        self._store: Store | None = MemoryStore() if ledger else None
+        self._settings = Settings(
+            queue_url=self._source.url,
+            dead_letter_queue_url=self._dlq.url,
+            max_attempts=max_attempts,
+            retry_window_seconds=retry_window_seconds,
+        )
+        self._process: Process | None = None
+        self._sent: dict[str, Sent] = {}
+        self._done: dict[str, Done] = {}
+        self._waiting: set[str] = set()
+
+    @property
+    def elapsed_seconds(self) -> float:
+        """Virtual time since the queue was made."""
+        return self._clock.now() - self._started_at
+
+    @property
+    def dead_letters(self) -> list[DeadLetter]:
+        return [_dead_letter(each) for each in self._dlq.messages.values()]
+
+    def __len__(self) -> int:
+        """Messages still in the queue, hidden ones included."""
+        return len(self._source.messages)
+
+    def send(
+        self, body: object, *, group: str | None = None, attributes: Attributes | None = None
+    ) -> Sent:
+        """Send text as it is, or anything else as JSON. A FIFO queue needs a `group`."""
+        if self._source.fifo and not group:
+            raise ValueError('A FIFO queue needs a group: queue.send(body, group="customer-1").')
+        return self._add(
+            Stored(id="", body=body_text(body), attributes=typed(attributes), group=group)
+        )
+
+    def send_event(self, event: object) -> list[Sent]:
+        """Send each record of an SQS event, with its id, body, attributes and group."""
+        return [
+            self._add(
+                Stored(
+                    id="" if each.id in self._sent else each.id,
+                    body=each.raw_body,
+                    attributes=read_attributes(each.record.get("messageAttributes")),
+                    group=each.group_id or ("default" if self._source.fifo else None),
+                    trace_header=each.system_attribute("AWSTraceHeader"),
+                )
+            )
+            for each in read_event(event)
+        ]
+
+    def drain(self, seconds: float = math.inf) -> None:
+        """Run until the queue is empty, or for `seconds` of virtual time, skipping the waits."""
+        until = self._clock.now() + seconds
+        while len(self) and self._source.next_available_at() <= until:
+            self._clock.advance(self._source.next_available_at() - self._clock.now())
+            self.poll()
+        if math.isfinite(until):
+            self._clock.advance(until - self._clock.now())
+
+    def poll(self) -> None:
+        """Deliver one batch, if any message is visible now."""
+        if records := self._source.receive(self._batch_size):
+            self._invoke(records)
+        for message_id in self._waiting - self._source.messages.keys():
+            self._waiting.remove(message_id)
+            done = self._done.get(message_id)
+            finished: Literal["duplicate", "succeeded"] = (
+                "duplicate" if done and done.duplicate else "succeeded"
+            )
+            self._sent[message_id].fate = finished if done else "dead_lettered"
+
+    def sleep(self, seconds: float) -> None:
+        """Pass virtual time. Call it from a stub to make the running message slow, or hang."""
+        if self._process:
+            self._process.sleep(seconds)
+        else:
+            self._clock.advance(seconds)
+
+    def crash(self) -> None:
+        """Call it from a stub to kill the process, as running out of memory would."""
+        if not self._process:
+            raise RuntimeError("No message is running. Call crash() from inside the handler.")
+        self._process.crash()
+
+    def _add(self, message: Stored) -> Sent:
+        self._source.add(message)
+        self._waiting.add(message.id)
+        return self._sent.setdefault(message.id, Sent(id=message.id))
+
+    def _invoke(self, records: list[Any]) -> None:
+        process = self._process = Process(self._timeout_seconds, self._clock)
+
+        def observe(delivery: Delivery, outcome: Outcome) -> None:
+            if not process.alive or isinstance(outcome, Deferred):
+                return
+            if isinstance(outcome, Done):
+                self._done.setdefault(delivery.id, outcome)
+            else:
+                words = (outcome.error.type, outcome.error.text)
+                self._sent[delivery.id].errors.append(": ".join(filter(None, words)))
+
+        process.snowfence_backend = Backend(
+            settings=self._settings,
+            sqs=lambda: process.connected_to(self._sqs),
+            store=self._store and process.connected_to(self._store),
+            now=self._clock.now,
+            jitter=self._jitter,
+            observe=observe,
+        )
+        try:
+            response = self._handler({"Records": records}, process)
+        finally:
+            self._process = None
+        if process.alive:
+            staying = {
+                each["itemIdentifier"] for each in (response or {}).get("batchItemFailures", [])
+            }
+            for record in records:
+                if record["messageId"] not in staying:
+                    self._source.messages.pop(record["messageId"], None)
+
+
+def _dead_letter(message: Stored) -> DeadLetter:
+    attributes = {name: each.value for name, each in message.attributes.items()}
+    failure = json.loads(attributes.pop(FAILURE_ATTRIBUTE, "{}"))
+    fields = {"message_id": message.id} | failure
+    return DeadLetter(body=message.body, attributes=attributes, group_id=message.group, **fields)
