@@ -1,0 +1,21 @@
+"""The `snowfence` command. It imports the core; the core never imports it."""
+
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+_EXTRA = ("boto3", "rich", "typer", "uv")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if missing := [name for name in _EXTRA if find_spec(name) is None]:
+        print(
+            "snowfence: The command needs the [cli] extra. Install snowfence from the same source "
+            f"with [cli] added, or run: pip install {' '.join(missing)}",
+            file=sys.stderr,
+        )
+        raise SystemExit(2)
+
+    from snowfence.cli._app import run
+
+    run(arguments)

@@ -1,0 +1,3 @@
+from snowfence.cli import main
+
+main()

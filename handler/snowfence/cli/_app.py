@@ -1,0 +1,60 @@
+"""Joins the commands into one program, and turns expected errors into one line."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from snowfence.cli._errors import EXPECTED_ERRORS, explain
+from snowfence.cli._interrupts import kill_as_ctrl_c
+from snowfence.cli._terminal import say, warn
+from snowfence.cli.dlq import commands as dlq
+
+# Typer's own tracebacks may show local variables, and those hold message bodies.
+app = typer.Typer(
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+_dlq = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+
+_dlq.command("list")(dlq.list_)
+_dlq.command()(dlq.redrive)
+_dlq.command()(dlq.drop)
+app.add_typer(_dlq, name="dlq", help="List, redrive or drop dead letters.")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"snowfence {version('snowfence')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _snowfence(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """See what failed in an SQS -> Lambda pipeline, fix it, and send it back.
+
+    \b
+    Examples:
+      snowfence status orders
+      snowfence dlq list orders --json > failed.jsonl
+      snowfence run app:handler failed.jsonl
+      snowfence dlq redrive orders
+    """
+
+
+def run(arguments: Sequence[str] | None) -> None:
+    try:
+        with kill_as_ctrl_c():
+            app(arguments, prog_name="snowfence")
+    except EXPECTED_ERRORS as error:
+        warn(f"snowfence: {explain(error)}")
+        raise SystemExit(2) from None

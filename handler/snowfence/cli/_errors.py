@@ -1,0 +1,55 @@
+"""Puts what went wrong into one line that names the cause and the fix."""
+
+from botocore import exceptions
+
+from snowfence import SnowfenceError
+
+_DENIED = {"AccessDenied", "AccessDeniedException", "KmsAccessDenied", "KMS.AccessDeniedException"}
+_BAD_CREDENTIALS = {
+    "ExpiredToken",
+    "ExpiredTokenException",
+    "InvalidClientTokenId",
+    "InvalidSignatureException",
+    "SignatureDoesNotMatch",
+    "UnrecognizedClientException",
+}
+
+
+class CommandError(SnowfenceError):
+    """The command cannot go on. Its text is all that the user sees."""
+
+
+AWS_ERRORS = (exceptions.BotoCoreError, exceptions.ClientError)
+EXPECTED_ERRORS = (SnowfenceError, OSError, *AWS_ERRORS)
+
+
+def explain(error: Exception) -> str:
+    match error:
+        case exceptions.NoCredentialsError():
+            return "No AWS credentials were found. Pass --profile, or sign in with the AWS CLI."
+        case exceptions.NoRegionError():
+            return "No AWS region is set. Pass --region, or give the queue's URL or ARN."
+        case exceptions.ProfileNotFound():
+            return f"{error}. `aws configure list-profiles` shows those that exist."
+        case exceptions.ConnectionError():
+            return f"{error}. Check the network, the region and AWS_ENDPOINT_URL."
+        case exceptions.ClientError():
+            return _explain_refusal(error)
+        case OSError(filename=str(path), strerror=str(problem)):
+            return f"{path}: {problem}."
+        case _:
+            return str(error)
+
+
+def _explain_refusal(error: exceptions.ClientError) -> str:
+    details = error.response.get("Error", {})
+    code = details.get("Code")
+    said = " ".join((details.get("Message") or "no details").split()).rstrip(".")
+    if code in _DENIED:
+        return (
+            f"AWS denied {error.operation_name}: {said}. "
+            "The policy that an operator needs is in snowfence's docs/operations.md."
+        )
+    if code in _BAD_CREDENTIALS:
+        return f"AWS refused the credentials: {said}. Sign in again, or pass another --profile."
+    return f"{error.operation_name} failed with {code}: {said}."

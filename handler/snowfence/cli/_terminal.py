@@ -1,0 +1,55 @@
+"""All output. Reports go to stdout, the rest to stderr, and text from outside stays text."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+
+def printable(text: str) -> str:
+    """Spells out escapes, line breaks and direction overrides, so that none takes effect."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def say(line: str = "", *, style: str = "") -> None:
+    # Never wrapped, so that a suggested command can be copied.
+    Console().print(Text(printable(line), style), soft_wrap=True)
+
+
+def warn(line: str) -> None:
+    typer.echo(printable(line), err=True)
+
+
+def say_json(value: object) -> None:
+    typer.echo(json.dumps(value))
+
+
+def say_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], *, stderr: bool = False
+) -> None:
+    table = Table(*(Column(each, overflow="fold") for each in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console = Console(stderr=stderr)
+    if not console.is_terminal:
+        console.width = 160
+    for line in console.render_lines(table, pad=False):
+        typer.echo("".join(segment.text for segment in line).rstrip(), err=stderr)
+
+
+def progress_bar(*, shown: bool = True) -> Progress:
+    console = Console(stderr=True)
+    return Progress(
+        "{task.description}",
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not (shown and console.is_terminal),
+    )

@@ -1,0 +1,23 @@
+"""Numbers as people say them."""
+
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """In its two largest units: 72 is "1 min 12 s"."""
+    left = max(0, int(seconds))
+    units = [unit for unit in _UNITS if unit[1] <= left][:2]
+    parts = []
+    for name, size in units:
+        count, left = divmod(left, size)
+        if count:
+            parts.append(f"{count} {name}")
+    return " ".join(parts) or "0 s"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 2**20:.1f} MB"

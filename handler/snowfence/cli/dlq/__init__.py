@@ -1,0 +1,1 @@
+"""`snowfence dlq`: list, redrive and drop dead letters."""

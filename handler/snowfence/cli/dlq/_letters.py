@@ -1,0 +1,106 @@
+"""One dead letter: why it failed, how it is listed, and the copy that goes back."""
+
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from snowfence.cli._core import FAILURE_ATTRIBUTE
+
+NO_REASON = "unknown"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Letter:
+    id: str
+    original_id: str
+    """Its id in the source queue, which the function's logs show."""
+    body: str
+    attributes: Mapping[str, Mapping[str, Any]]
+    group_id: str | None
+    trace_header: str | None
+    sent_at: float
+    source_name: str | None
+    reason: str
+    error_type: str | None
+    error: str | None
+    attempts: int | None
+    failed_at: str | None
+
+
+def read_letter(message: Mapping[str, Any]) -> Letter:
+    system = message["Attributes"]
+    attributes = {
+        name: {key: each[key] for key in ("DataType", "StringValue", "BinaryValue") if key in each}
+        for name, each in message.get("MessageAttributes", {}).items()
+    }
+    failure_text = attributes.pop(FAILURE_ATTRIBUTE, {}).get("StringValue", "")
+    moved_from = system.get("DeadLetterQueueSourceArn")
+    # On a message that SQS moved, a reason is left over from before a redrive by SQS.
+    failure = {} if moved_from else _parse_failure(failure_text)
+
+    def field(name: str, kind: type) -> Any:
+        return failure[name] if type(failure.get(name)) is kind else None
+
+    return Letter(
+        id=message["MessageId"],
+        original_id=field("message_id", str) or message["MessageId"],
+        body=message["Body"],
+        attributes=attributes,
+        group_id=system.get("MessageGroupId"),
+        trace_header=system.get("AWSTraceHeader"),
+        sent_at=int(system["SentTimestamp"]) / 1000,
+        source_name=moved_from.rpartition(":")[2] if moved_from else None,
+        reason=field("reason", str) or NO_REASON,
+        error_type=field("error_type", str),
+        error=field("error", str),
+        attempts=field("attempts", int),
+        failed_at=field("failed_at", str),
+    )
+
+
+def as_listed(letter: Letter) -> dict[str, Any]:
+    """A line of `dlq list --json`, which `run` and `send` read back."""
+    return {
+        "dead_letter_id": letter.id,
+        "message_id": letter.original_id,
+        "reason": letter.reason,
+        "error_type": letter.error_type,
+        "error": letter.error,
+        "attempts": letter.attempts,
+        "failed_at": letter.failed_at,
+        "sent_at": datetime.fromtimestamp(letter.sent_at, UTC).isoformat(timespec="seconds"),
+        "group_id": letter.group_id,
+        "attributes": {name: _listed_attribute(each) for name, each in letter.attributes.items()},
+        "body": letter.body,
+    }
+
+
+def redrive_entry(letter: Letter, *, fifo: bool) -> dict[str, Any]:
+    """A SendMessageBatch entry, without its Id."""
+    entry: dict[str, Any] = {"MessageBody": letter.body, "MessageAttributes": letter.attributes}
+    if letter.trace_header:
+        header = {"DataType": "String", "StringValue": letter.trace_header}
+        entry["MessageSystemAttributes"] = {"AWSTraceHeader": header}
+    if letter.group_id:
+        entry["MessageGroupId"] = letter.group_id
+    if fifo:
+        # New to the source queue, yet the same if a killed redrive sends this letter again.
+        entry["MessageDeduplicationId"] = f"redrive-{letter.id}"
+    return entry
+
+
+def _parse_failure(text: str) -> dict[str, Any]:
+    try:
+        failure = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return failure if isinstance(failure, dict) else {}
+
+
+def _listed_attribute(fields: Mapping[str, Any]) -> dict[str, str]:
+    binary = fields.get("BinaryValue")
+    value = fields["StringValue"] if binary is None else base64.b64encode(binary).decode()
+    return {"type": fields["DataType"], "value": value}

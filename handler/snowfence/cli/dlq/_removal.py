@@ -1,0 +1,90 @@
+"""Takes dead letters out of their queue: back to the source, or for good."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from snowfence.cli._batches import send_in_order
+from snowfence.cli._core import MOST_ENTRIES
+from snowfence.cli._interrupts import uninterrupted
+from snowfence.cli._queues import Queue
+from snowfence.cli.dlq._letters import Letter, redrive_entry
+from snowfence.cli.dlq._reader import Reader
+
+SLOWEST_RATE = 0.1
+
+
+@dataclass
+class Tally:
+    done: int = 0
+    """Sent back, or dropped."""
+    failed: int = 0
+    not_deleted: int = 0
+    """Sent back, yet still in the dead-letter queue."""
+    refusals: Counter[str] = field(default_factory=Counter)
+
+
+class Drop:
+    def __init__(self) -> None:
+        self.tally = Tally()
+
+    def remove(self, letters: Sequence[Letter], reader: Reader) -> None:
+        with uninterrupted():
+            refused = reader.delete(each.id for each in letters)
+            self.tally.done += len(letters) - len(refused)
+            self.tally.failed += len(refused)
+            self.tally.refusals.update(refused.values())
+
+
+class Redrive:
+    def __init__(self, sqs: Any, source: Queue, rate: float | None) -> None:
+        self._sqs = sqs
+        self._source = source
+        self._rate = rate
+        self._step = max(1, int(min(rate or MOST_ENTRIES, MOST_ENTRIES)))
+        # The reader tells a letter that failed again by its time, and knows SQS's to a second.
+        self._next_send_at = time.monotonic() + 1
+        self._stopped_groups: set[str | None] = set()
+        self.tally = Tally()
+
+    def remove(self, letters: Sequence[Letter], reader: Reader) -> None:
+        for start in range(0, len(letters), self._step):
+            step = letters[start : start + self._step]
+            self._wait_for_turn(len(step))
+            reader.keep_hidden()
+            # Stopped between the send and the delete, a letter would be in both queues.
+            with uninterrupted():
+                self._move(step, reader)
+
+    def _wait_for_turn(self, count: int) -> None:
+        time.sleep(max(0, self._next_send_at - time.monotonic()))
+        if self._rate:
+            self._next_send_at = time.monotonic() + count / self._rate
+
+    def _move(self, letters: Sequence[Letter], reader: Reader) -> None:
+        fifo = self._source.fifo
+        entries = {
+            each.id: redrive_entry(each, fifo=fifo)
+            for each in letters
+            if each.group_id not in self._stopped_groups
+        }
+        sent: list[str] = []
+        try:
+            for reply in send_in_order(self._sqs, self._source.url, entries, fifo=fifo):
+                sent += reply.confirmed
+                self.tally.refusals.update(reply.refused.values())
+        finally:
+            self.tally.done += len(sent)
+            self.tally.failed += len(letters) - len(sent)
+            self._delete(sent, reader)
+        if fifo:
+            self._stopped_groups.update(each.group_id for each in letters if each.id not in sent)
+
+    def _delete(self, ids: Sequence[str], reader: Reader) -> None:
+        # Counted first, so that the tally is right if the call raises.
+        self.tally.not_deleted += len(ids)
+        refused = reader.delete(ids)
+        self.tally.not_deleted -= len(ids) - len(refused)
+        self.tally.refusals.update(refused.values())
