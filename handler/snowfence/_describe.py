@@ -12,7 +12,7 @@ _LONGEST_TRACEBACK = 16_000
 _MOST_CHAINED = 8
 _MOST_FRAMES = 20
 # The start of str(error), error.errors() or error.json(), pasted into another exception's text.
-_QUOTED_VALIDATION = r"""\d+ validation errors? for |\[?\{['"]type['"]: ?['"]\w+['"], ?['"]loc"""
+_QUOTED_VALIDATION = r"\d+ validation errors? for |(\[\s*)?\{\s*.type.: ?.[\w.-]+.,\s*.loc.:"
 
 
 def describe(error: BaseException) -> Error:

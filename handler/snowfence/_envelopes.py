@@ -8,7 +8,7 @@ from urllib.parse import unquote_plus
 
 from snowfence._errors import InvalidMessage
 from snowfence._event import as_text
-from snowfence._json import parse_json
+from snowfence._json import parse_json, trimmed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ def is_sns_notification(document: object) -> bool:
 
 
 def _from_sns(text: str) -> Contents:
-    if wrapper := _sns_contents(parse_json(text)):
+    if trimmed(text).startswith("{") and (wrapper := _sns_contents(parse_json(text))):
         return wrapper
     raise InvalidMessage(
         "Expected an SNS notification: a JSON object with Message. If the subscription uses raw "

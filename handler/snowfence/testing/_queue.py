@@ -12,12 +12,14 @@ from snowfence._backend import Backend, Sqs
 from snowfence._dead_letters import FAILURE_ATTRIBUTE
 from snowfence._event import Delivery, read_event
 from snowfence._ledger import Store
-from snowfence._outcomes import Deferred, Done, Outcome
+from snowfence._outcomes import Deferred, Done, Failed, Outcome
 from snowfence._settings import Settings
 from snowfence.testing._events import Attributes, body_text, typed
 from snowfence.testing._memory_ledger import MemoryStore
 from snowfence.testing._memory_sqs import MemoryQueue, MemorySqs, Stored
 from snowfence.testing._process import Process, VirtualClock
+
+Fate = Literal["waiting", "succeeded", "duplicate", "dead_lettered"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +42,7 @@ class Sent:
     """What has become of one message so far."""
 
     id: str
-    fate: Literal["waiting", "succeeded", "duplicate", "dead_lettered"] = "waiting"
+    fate: Fate = "waiting"
     errors: list[str] = field(default_factory=list)
     """One line for each failure."""
 
@@ -92,7 +94,7 @@ class Queue:
         )
         self._process: Process | None = None
         self._sent: dict[str, Sent] = {}
-        self._done: dict[str, Done] = {}
+        self._fates: dict[str, Fate] = {}
         self._waiting: set[str] = set()
 
     @property
@@ -148,11 +150,9 @@ class Queue:
             self._invoke(records)
         for message_id in self._waiting - self._source.messages.keys():
             self._waiting.remove(message_id)
-            done = self._done.get(message_id)
-            finished: Literal["duplicate", "succeeded"] = (
-                "duplicate" if done and done.duplicate else "succeeded"
-            )
-            self._sent[message_id].fate = finished if done else "dead_lettered"
+            moved_by_sqs = message_id in self._dlq.messages
+            fate = self._fates.get(message_id, "dead_lettered" if moved_by_sqs else "succeeded")
+            self._sent[message_id].fate = fate
 
     def sleep(self, seconds: float) -> None:
         """Pass virtual time. Call it from a stub to make the running message slow, or hang."""
@@ -173,14 +173,19 @@ class Queue:
         return self._sent.setdefault(message.id, Sent(id=message.id))
 
     def _invoke(self, records: list[Any]) -> None:
+        outer = self._process
         process = self._process = Process(self._timeout_seconds, self._clock)
 
         def observe(delivery: Delivery, outcome: Outcome) -> None:
             if not process.alive or isinstance(outcome, Deferred):
                 return
             if isinstance(outcome, Done):
-                self._done.setdefault(delivery.id, outcome)
+                # A message that ran, and came back because its batch died, has still succeeded.
+                if self._fates.get(delivery.id) != "succeeded":
+                    self._fates[delivery.id] = "duplicate" if outcome.duplicate else "succeeded"
             else:
+                if not isinstance(outcome, Failed):
+                    self._fates[delivery.id] = "dead_lettered"
                 words = (outcome.error.type, outcome.error.text)
                 self._sent[delivery.id].errors.append(": ".join(filter(None, words)))
 
@@ -195,7 +200,7 @@ class Queue:
         try:
             response = self._handler({"Records": records}, process)
         finally:
-            self._process = None
+            self._process = outer
         if process.alive:
             staying = {
                 each["itemIdentifier"] for each in (response or {}).get("batchItemFailures", [])

@@ -1,0 +1,140 @@
+"""Shared by the handler's tests."""
+
+import asyncio
+import base64
+import json
+from dataclasses import dataclass
+
+import boto3
+import pytest
+from botocore.client import BaseClient
+
+import snowfence
+from snowfence.testing import Context, Queue, sqs_event
+
+every_mode = pytest.mark.parametrize("mode", ["def", "threads", "async", "tasks"])
+
+
+def decorated(mode, work, **options):
+    async def work_async(message):
+        await asyncio.sleep(0)
+        return work(message)
+
+    concurrency = 4 if mode in ("threads", "tasks") else 1
+    function = work_async if mode in ("async", "tasks") else work
+    return snowfence.handler(concurrency=concurrency, **options)(function)
+
+
+def failed(handler, *messages, seconds=30):
+    """The ids in the response to a batch of `messages`."""
+    return ids_in(handler(sqs_event(*messages), Context(seconds)))
+
+
+def ids_in(response):
+    return [each["itemIdentifier"] for each in response["batchItemFailures"]]
+
+
+def fail_on_bad(message):
+    if message.body == "bad":
+        raise ValueError("no good")
+
+
+def deliver(*bodies, **options):
+    """The messages that reach a handler with `options`, and the dead letters."""
+    seen = []
+    queue = Queue(snowfence.handler(**options)(seen.append))
+    for body in bodies:
+        queue.send(body)
+    queue.drain()
+    return seen, queue.dead_letters
+
+
+def rejection(body, /, **options):
+    """Why `body` is rejected. It must go at once, and never reach the handler."""
+    seen, [letter] = deliver(body, **options)
+    assert (seen, letter.reason, letter.attempts) == ([], "rejected", 1)
+    return letter.error
+
+
+def create_table(name="ledger"):
+    boto3.client("dynamodb").create_table(
+        TableName=name,
+        KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
+        AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
+        BillingMode="PAY_PER_REQUEST",
+    )
+    return name
+
+
+@dataclass
+class Stack:
+    sqs: object
+    url: str
+    dlq_url: str
+    calls: list
+    """(operation, request) for each call of any client."""
+
+    def event(self, *bodies, **request):
+        """Sends the bodies, and receives them as Lambda's poller would."""
+        for body in bodies:
+            self.sqs.send_message(QueueUrl=self.url, MessageBody=body, **request)
+        arn = f"arn:aws:sqs:us-east-1:123456789012:{self.url.rpartition('/')[2]}"
+        records = [_record(message, arn) for message in self.receive(self.url)]
+        self.calls.clear()
+        return {"Records": records}
+
+    def receive(self, url):
+        reply = self.sqs.receive_message(
+            QueueUrl=url,
+            MaxNumberOfMessages=10,
+            MessageAttributeNames=["All"],
+            MessageSystemAttributeNames=["All"],
+        )
+        return reply.get("Messages", [])
+
+    def operations(self):
+        return [operation for operation, _ in self.calls]
+
+
+def failure_of(message):
+    return json.loads(message["MessageAttributes"]["snowfence.failure"]["StringValue"])
+
+
+def make_stack(
+    monkeypatch, fifo=False, settings=("QUEUE_URL", "DEAD_LETTER_QUEUE_URL", "LEDGER_TABLE")
+):
+    sqs = boto3.client("sqs")
+    attributes = {"FifoQueue": "true", "ContentBasedDeduplication": "true"} if fifo else {}
+    url, dlq_url = (
+        sqs.create_queue(QueueName=name + ".fifo" * fifo, Attributes=attributes)["QueueUrl"]
+        for name in ("orders", "orders-dlq")
+    )
+    values = {"QUEUE_URL": url, "DEAD_LETTER_QUEUE_URL": dlq_url, "LEDGER_TABLE": create_table()}
+    for name in settings:
+        monkeypatch.setenv(f"SNOWFENCE_{name}", values[name])
+    calls = []
+    make_call = BaseClient._make_api_call
+
+    def recording(client, operation, request):
+        calls.append((operation, request))
+        return make_call(client, operation, request)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", recording)
+    return Stack(sqs, url, dlq_url, calls)
+
+
+def _record(message, arn):
+    attributes = {
+        name: {"dataType": each["DataType"], "stringValue": each.get("StringValue")}
+        | {"binaryValue": base64.b64encode(each.get("BinaryValue", b"")).decode() or None}
+        for name, each in message.get("MessageAttributes", {}).items()
+    }
+    return {
+        "messageId": message["MessageId"],
+        "receiptHandle": message["ReceiptHandle"],
+        "body": message["Body"],
+        "attributes": message["Attributes"],
+        "messageAttributes": attributes,
+        "eventSource": "aws:sqs",
+        "eventSourceARN": arn,
+    }

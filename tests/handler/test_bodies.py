@@ -1,0 +1,235 @@
+import json
+import sys
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+from uuid import UUID
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic_core import PydanticCustomError
+from typing_extensions import TypedDict
+
+import snowfence
+from snowfence.testing import Context, Queue, sqs_event
+from tests.handler.support import decorated, deliver, every_mode, failed, ids_in, rejection
+
+SECRET = "4111111111111111"
+
+
+class Order(BaseModel):
+    name: str
+
+
+@dataclass
+class OrderData:
+    name: str
+
+
+class OrderDict(TypedDict):
+    name: str
+
+
+class Refund(BaseModel):
+    cents: int
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"name": "Zoë 雪"}',
+        '\ufeff{"name": "Zoë 雪"}',
+        '\r\n {\r\n\t"name": "Zo\\u00eb \\u96ea"\r\n}\r\n',
+        '\u00a0{"name": "Zoë 雪"}\u00a0',
+    ],
+)
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (dict, {"name": "Zoë 雪"}),
+        (Order, Order(name="Zoë 雪")),
+        (OrderData, OrderData("Zoë 雪")),
+        (OrderDict, {"name": "Zoë 雪"}),
+        (Refund | Order, Order(name="Zoë 雪")),
+    ],
+)
+def test_ordinary_variation_gives_the_same_body(text, body, expected):
+    [message], _ = deliver(text, body=body)
+    assert (message.body, message.raw_body) == (expected, text)
+
+
+def test_text_loses_only_its_byte_order_mark():
+    [message], _ = deliver("\ufeff a,b\r\n")
+    assert message.body == " a,b\r\n"
+
+
+def test_empty_json_is_a_body():
+    assert [deliver(text, body=body)[0][0].body for text, body in [("{}", dict), ("[]", list)]] == [
+        {},
+        [],
+    ]
+
+
+def test_a_strict_model_takes_json_dates():
+    class Tick(BaseModel):
+        model_config = ConfigDict(strict=True)
+        at: datetime
+
+    [message], _ = deliver({"at": "2026-01-01T00:00:00Z"}, body=Tick)
+    assert message.body.at == datetime(2026, 1, 1, tzinfo=UTC)
+
+
+@every_mode
+@pytest.mark.parametrize("blank", ["", " \r\n", "\ufeff", None])
+def test_a_blank_body_fails_alone(mode, blank):
+    ran = []
+    event = sqs_event("a", "b", "c")
+    event["Records"][1]["body"] = blank
+    assert ids_in(decorated(mode, ran.append)(event, Context())) == ["id2"]
+    assert len(ran) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "body", "expected"),
+    [
+        ("{'a': 1}", dict, "JSON, but it is invalid at line 1, column 2"),
+        ("[1]", dict, "an object, not an array"),
+        ("null", list, "an array, not null"),
+        ('"{}"', dict, "an object, not a string"),
+        ('{"cents": NaN}', Refund, "NaN"),
+        ("[" + "9" * 5000 + "]", list, "thousands of digits"),
+        ("[" * 500_000, list, "nested too deeply"),
+        ('{"a":' * 100_000, Order, "nested too deeply"),
+        ("{}", Order, "Expected Order. name: Field required"),
+        ('{"cents": "x"}', Refund, "cents: Input should be a valid integer"),
+        (json.dumps(["x"] * 2000), list[int], "2000 values are wrong"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_body_is_rejected_with_what_was_expected(text, body, expected):
+    assert expected in rejection(text, body=body)
+
+
+@pytest.mark.parametrize("body", [dict, list, Order])
+def test_an_undeclared_sns_wrapper_says_to_set_the_envelope(body):
+    wrapper = {"Type": "Notification", "TopicArn": "arn", "Message": "{}"}
+    assert 'Set envelope="sns"' in rejection(wrapper, body=body)
+
+
+def test_a_model_of_the_wrapper_itself_may_have_it():
+    class Wrapper(BaseModel):
+        topic: str = Field(alias="TopicArn")
+
+    [message], _ = deliver({"Type": "Notification", "TopicArn": "t", "Message": "m"}, body=Wrapper)
+    assert message.body.topic == "t"
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"]
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"]
+
+
+class Leaky(BaseModel):
+    """Every way in which pydantic's own errors quote their input."""
+
+    model_config = ConfigDict(extra="forbid")
+    small: Annotated[int, Field(lt=5)] = 0
+    by_key: dict[str, int] = {}
+    pet: Annotated[Cat | Dog, Field(discriminator="kind")] | None = None
+    id: UUID | None = None
+    checked: str = ""
+
+    @field_validator("checked")
+    @classmethod
+    def check(cls, value):
+        raise {
+            "v": ValueError(value),
+            "k": KeyError(value),
+            "c": PydanticCustomError("custom", value),
+        }[value[0]]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"small": int(SECRET)},
+        {"small": f"x{SECRET}"},
+        {"by_key": {SECRET: "x"}},
+        {SECRET: 1},
+        {"pet": {"kind": SECRET}},
+        {"id": SECRET},
+        *({"checked": kind + SECRET} for kind in "vkc"),
+        f"not json {SECRET}",
+    ],
+    ids=str,
+)
+def test_no_input_value_reaches_the_log_or_the_reason(document, output):
+    assert SECRET not in rejection(document, body=Leaky) + output().text
+
+
+def test_a_missing_pydantic_is_named_at_decoration(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pydantic", None)
+    with pytest.raises(snowfence.ConfigurationError, match="pip install pydantic"):
+        snowfence.handler(body=OrderData)
+
+
+def test_a_model_with_an_undefined_name_is_refused_at_decoration():
+    class Unfinished(BaseModel):
+        part: "Undefined"  # noqa: F821
+
+    with pytest.raises(snowfence.ConfigurationError, match="Undefined"):
+        snowfence.handler(body=Unfinished)
+
+
+def test_the_largest_body_is_read():
+    assert failed(snowfence.handler(body=Order)(lambda _: None), {"name": "x" * (2**20 - 12)}) == []
+
+
+ANY_TEXT = st.text(st.characters(categories=["L", "N", "P", "Z", "Cc", "Cf", "Cs"]), max_size=8)
+WORDS = """Message MessageId MessageAttributes Type Value Records s3 bucket object key size name id
+detail dataType stringValue binaryValue Binary ApproximateReceiveCount AWSTraceHeader"""
+NAMES = st.sampled_from(WORDS.split()) | ANY_TEXT
+ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | NAMES,
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(NAMES, inner, max_size=3)
+        | inner.map(json.dumps)
+    ),
+    max_leaves=8,
+)
+S3_RECORD = {"s3": {"bucket": {"name": "b"}, "object": {"key": "k"}}}
+READERS = [
+    ({}, "text"),
+    ({"body": dict}, {}),
+    ({"body": Order}, {"name": "n"}),
+    ({"body": Order, "envelope": "sns"}, {"Message": '{"name": "n"}'}),
+    ({"body": dict, "envelope": "eventbridge"}, {"detail": {}}),
+    ({"envelope": "s3"}, {"Records": [S3_RECORD]}),
+]
+
+
+@pytest.mark.parametrize(("options", "good"), READERS, ids=str)
+@given(field=st.sampled_from(["body", "messageAttributes", "attributes"]), value=ANY_JSON)
+def test_no_body_or_attribute_raises_or_changes_a_neighbours_outcome(options, good, field, value):
+    def work(message):
+        ran.append(message.id)
+        if message.id != "id1":
+            raise snowfence.Reject(str(message.attributes))
+
+    def spoil(event, context):
+        event["Records"][1][field] = value
+        return handler(event, context)
+
+    ran, handler = [], snowfence.handler(**options)(work)
+    queue = Queue(spoil)
+    before, _, after = queue.send_event(sqs_event(good, good, good))
+    queue.poll()
+
+    assert (before.fate, after.fate) == ("succeeded", "dead_lettered")
+    assert (ran.count("id1"), ran.count("id3")) == (1, 1)

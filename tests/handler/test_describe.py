@@ -1,0 +1,73 @@
+import pytest
+from pydantic import BaseModel, ValidationError
+
+import snowfence
+from snowfence.testing import Queue
+
+SECRET = "card-4111"
+
+
+class Payment(BaseModel):
+    cents: int
+
+
+class UnprintableError(Exception):
+    def __str__(self):
+        raise SystemExit
+
+
+def dead_letter_of(work):
+    queue = Queue(snowfence.handler(work), max_attempts=1)
+    queue.send({"cents": SECRET})
+    queue.drain()
+    [letter] = queue.dead_letters
+    return letter
+
+
+def circular():
+    first, second = ValueError("first"), ValueError("second")
+    first.__context__, second.__context__ = second, first
+    return first
+
+
+@pytest.mark.parametrize(
+    ("exception", "text"),
+    [
+        (ValueError("x" * 5_000_000), "x" * 997 + "..."),
+        (ValueError("\x00\x1b[2J\ud800\uffff Zoë"), "\\x00\\x1b[2J\\ud800\\uffff Zoë"),
+        (ValueError("%s {0}"), "%s {0}"),
+        (UnprintableError(), "(its text cannot be printed)"),
+        (circular(), "first"),
+    ],
+    ids=["huge", "illegal", "format", "unprintable", "circular"],
+)
+def test_any_exception_gives_a_log_line_and_a_dead_letter(exception, text, output):
+    def work(message):
+        raise exception
+
+    assert dead_letter_of(work).error == text
+    assert [line["error"] for line in output().logs] == [text, text]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda error: error,
+        lambda error: RuntimeError("could not pay"),
+        lambda error: snowfence.Reject(f"bad payment: {error}"),
+        lambda error: RuntimeError(repr(error)),
+        lambda error: RuntimeError(error.errors()),
+        lambda error: RuntimeError(error.json()),
+        lambda error: RuntimeError(error.json(indent=2)),
+        lambda error: ExceptionGroup("several", [error, KeyError()]),
+    ],
+)
+def test_a_validation_error_in_user_code_shows_no_input_however_it_is_wrapped(wrap, output):
+    def work(message):
+        try:
+            Payment.model_validate_json(message.body)
+        except ValidationError as error:
+            raise wrap(error)  # noqa: B904
+
+    assert SECRET not in dead_letter_of(work).error + output().text
+    assert "Input should be a valid integer" in output().text

@@ -1,0 +1,95 @@
+import functools
+import subprocess
+import sys
+from unittest.mock import MagicMock
+
+import pytest
+
+import snowfence
+from snowfence.testing import Context, sqs_event
+from tests.handler.support import decorated, every_mode, fail_on_bad, failed, ids_in
+
+
+@every_mode
+def test_only_the_failing_message_is_reported_and_the_others_run_once(mode):
+    ran = []
+
+    def work(message):
+        ran.append(message.id)
+        fail_on_bad(message)
+
+    response = decorated(mode, work)(sqs_event("a", "b", "bad", "d", "e"), Context())
+
+    assert response == {"batchItemFailures": [{"itemIdentifier": "id3"}]}
+    assert sorted(ran) == ["id1", "id2", "id3", "id4", "id5"]
+
+
+def test_a_batch_that_fails_whole_is_listed_not_raised():
+    assert failed(snowfence.handler(fail_on_bad), "bad", "bad") == ["id1", "id2"]
+
+
+def test_an_empty_batch_gives_an_empty_answer():
+    assert failed(snowfence.handler(fail_on_bad)) == []
+
+
+@pytest.mark.parametrize("context", [None, MagicMock(), object()])
+def test_a_makeshift_context_will_do(context):
+    assert ids_in(snowfence.handler(fail_on_bad)(sqs_event("ok", "bad"), context)) == ["id2"]
+
+
+def test_partials_and_callable_objects_can_be_async():
+    async def work(extra, message):
+        fail_on_bad(message)
+
+    class Worker:
+        async def __call__(self, message):
+            fail_on_bad(message)
+
+    for function in (functools.partial(work, None), Worker()):
+        assert failed(snowfence.handler(function), "ok", "bad") == ["id2"]
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"concurrency": 0}, "from 1 to 256"),
+        ({"concurrency": "4"}, "from 1 to 256"),
+        ({"fifo_stop": "all"}, '"group" or "batch"'),
+        ({"envelope": "SNS"}, '"sns", "eventbridge" or "s3"'),
+        ({"envelope": "s3", "body": dict}, "Remove body="),
+        ({"idempotency_key": "order_id"}, "Set body=dict"),
+        ({"idempotency_key": "key", "envelope": "s3"}, "function of the message"),
+        ({"idempotency_key": "", "body": dict}, "Give a field"),
+        ({"idempotency_key": ["a", "b"], "body": dict}, "Give a field"),
+        ({"body": MagicMock}, "pydantic cannot validate body=MagicMock"),
+    ],
+)
+def test_a_bad_option_is_refused_at_decoration(options, advice):
+    with pytest.raises(snowfence.ConfigurationError, match=advice):
+        snowfence.handler(**options)
+
+
+@pytest.mark.parametrize("target", [lambda event, context: None, dict, "sns"])
+def test_only_a_function_of_one_message_can_be_decorated(target):
+    with pytest.raises(snowfence.ConfigurationError, match="function of one message"):
+        snowfence.handler(target)
+
+
+def test_a_business_key_without_a_ledger_runs_nothing():
+    ran = []
+    handler = snowfence.handler(body=dict, idempotency_key="order_id")(ran.append)
+    with pytest.raises(snowfence.ConfigurationError, match="SNOWFENCE_LEDGER_TABLE"):
+        failed(handler, {"order_id": 1})
+    assert ran == []
+
+
+def test_with_no_settings_nothing_heavy_is_imported():
+    program = """
+import sys, snowfence
+handler = snowfence.handler(body=dict)(lambda message: message.body["x"])
+response = handler({"Records": [{"messageId": "1", "body": "{}"}]}, None)
+heavy = {"boto3", "botocore.session", "pydantic", "asyncio", "rich", "typer", "snowfence.testing"}
+print(len(response["batchItemFailures"]), heavy & set(sys.modules))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.splitlines()[-1] == "1 set()"

@@ -1,0 +1,49 @@
+import pytest
+
+import snowfence
+from snowfence._settings import Settings, read_settings
+
+URL = "https://sqs.eu-west-1.amazonaws.com/123456789012/orders"
+
+
+def test_blank_variables_leave_the_defaults():
+    settings = read_settings({"SNOWFENCE_QUEUE_URL": "", "SNOWFENCE_MAX_ATTEMPTS": " "})
+    assert settings == Settings(
+        max_attempts=5, retry_window_seconds=900, idempotency_ttl_seconds=14 * 86400
+    )
+
+
+def test_pasted_values_are_trimmed():
+    settings = read_settings({"SNOWFENCE_QUEUE_URL": f" {URL}/\n", "SNOWFENCE_MAX_ATTEMPTS": "3 "})
+    assert (settings.queue_url, settings.max_attempts) == (URL, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("SNOWFENCE_MAX_ATTEMPTS", "0"),
+        ("SNOWFENCE_MAX_ATTEMPTS", "five"),
+        ("SNOWFENCE_RETRY_WINDOW_SECONDS", "-1"),
+        ("SNOWFENCE_RETRY_WINDOW_SECONDS", "15m"),
+        ("SNOWFENCE_IDEMPOTENCY_TTL_SECONDS", "0"),
+        ("SNOWFENCE_QUEUE_URL", "arn:aws:sqs:eu-west-1:123456789012:orders"),
+        ("SNOWFENCE_LEDGER_TABLE", "my table"),
+        ("SNOWFENCE_DEAD_LETTER_QUEUE_URL", URL),
+        ("SNOWFENCE_DEAD_LETTER_QUEUE_URL", URL + "-dlq.fifo"),
+    ],
+)
+def test_a_bad_value_is_named_with_its_variable(name, value):
+    with pytest.raises(snowfence.ConfigurationError, match=f"{name} is '?{value}"):
+        read_settings({"SNOWFENCE_QUEUE_URL": URL, name: value})
+
+
+def test_the_dead_letter_url_needs_the_queue_url():
+    with pytest.raises(snowfence.ConfigurationError, match="SNOWFENCE_QUEUE_URL is not set"):
+        read_settings({"SNOWFENCE_DEAD_LETTER_QUEUE_URL": URL})
+
+
+def test_settings_are_not_read_before_the_first_invocation(monkeypatch):
+    monkeypatch.setenv("SNOWFENCE_MAX_ATTEMPTS", "many")
+    handler = snowfence.handler(print)
+    with pytest.raises(snowfence.ConfigurationError, match="SNOWFENCE_MAX_ATTEMPTS"):
+        handler({"Records": []}, None)

@@ -1,0 +1,94 @@
+import io
+import json
+import sys
+import time
+
+from aws_lambda_powertools import Logger
+
+import snowfence
+from snowfence.testing import Queue
+from tests.handler.support import decorated, every_mode, fail_on_bad, failed
+
+
+def test_a_failure_is_logged_with_its_id_error_and_traceback(output):
+    failed(snowfence.handler(fail_on_bad), "ok", "bad")
+    [line] = output().logs
+    expected = {
+        "level": "ERROR",
+        "message": "message_failed",
+        "message_id": "id2",
+        "attempt": 1,
+        "error_type": "ValueError",
+        "error": "no good",
+    }
+    assert line.items() >= expected.items()
+    assert "in fail_on_bad" in line["traceback"]
+
+
+def test_each_message_is_in_exactly_one_counter_and_has_its_line(output):
+    handler = snowfence.handler(idempotency_key=lambda message: message.body)(fail_on_bad)
+    queue = Queue(handler, fifo=True)
+    for body, group in [("ok", "a"), ("ok", "a"), ("bad", "a"), ("held", "a"), (" ", "b")]:
+        queue.send(body, group=group)
+    queue.poll()
+
+    metrics = output().metrics
+    assert len(metrics.pop("Duration")) == 2
+    names = ["Succeeded", "Failed", "DeadLettered", "Duplicates", "Deferred"]
+    assert metrics == {name: [1] for name in names}
+    assert sorted((line["message_id"][-1], line["message"]) for line in output().logs) == [
+        ("2", "message_duplicate"),
+        ("3", "message_failed"),
+        ("4", "message_deferred"),
+        ("5", "message_dead_lettered"),
+        ("5", "message_failed"),
+    ]
+
+
+def test_powertools_settings_do_not_move_the_metrics_that_the_alarms_watch(monkeypatch, output):
+    monkeypatch.setenv("POWERTOOLS_SERVICE_NAME", "shop")
+    monkeypatch.setenv("POWERTOOLS_METRICS_NAMESPACE", "Shop")
+    failed(snowfence.handler(fail_on_bad), "ok")
+    [document] = output().lines
+    [directive] = document["_aws"]["CloudWatchMetrics"]
+    assert (directive["Namespace"], directive["Dimensions"]) == ("Snowfence", [["queue"]])
+    assert document["queue"] == "test"
+
+
+@every_mode
+def test_users_lines_and_metrics_stay_right_under_concurrency(mode, output):
+    stream = io.StringIO()
+    logger = Logger(service=f"user-{mode}", stream=stream)
+
+    def work(message):
+        time.sleep(0.0005)
+        logger.info(message.id)
+        message.add_metric("Cents", int(message.body))
+
+    assert failed(decorated(mode, work), *map(str, range(250))) == []
+    logger.info("afterwards")
+
+    *during, afterwards = map(json.loads, stream.getvalue().splitlines())
+    assert [line["message_id"] for line in during] == [line["message"] for line in during]
+    assert (len(during), "message_id" in afterwards) == (250, False)
+    assert sorted(output().metrics["Cents"]) == list(range(250))
+
+
+def test_a_bad_metric_is_dropped_alone(output):
+    @snowfence.handler
+    def handler(message):
+        message.add_metric("Weight", 1, unit="Stones")
+        message.add_metric("Weight", "heavy")
+        message.add_metric("Failed")
+        message.add_metric("Fine")
+
+    assert failed(handler, "a") == []
+    assert (output().metrics["Fine"], output().metrics["Failed"]) == ([1], [0])
+    assert [line["message"] for line in output().logs] == ["metric_dropped"] * 3
+
+
+def test_a_broken_stdout_does_not_fail_the_batch(monkeypatch):
+    closed = io.StringIO()
+    closed.close()
+    monkeypatch.setattr(sys, "stdout", closed)
+    assert failed(snowfence.handler(fail_on_bad), "ok", "bad") == ["id2"]

@@ -1,0 +1,191 @@
+"""P1 to P7 over random mixes of messages, duplicates, crashes and failing AWS calls."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.promises.world import DOOMED, FAULTS, HEALTHY, Spec, World
+
+MODES = st.sampled_from(["plain", "plain", "threads", "async"])
+DEATHS = {"crash", "stubborn_hang"}
+# P6 holds up to the queue's backstop, so most of these tests put that out of reach.
+NO_BACKSTOP = 1000
+
+
+def faults(kinds=FAULTS, most=6):
+    call = st.tuples(st.just("ledger"), st.integers(1, 40)) | st.tuples(
+        st.just("sqs"), st.integers(1, 12)
+    )
+    return st.dictionaries(call, st.sampled_from(kinds), max_size=most)
+
+
+@st.composite
+def traffic(draw, kinds=(*HEALTHY, *HEALTHY, *DOOMED), most=9):
+    """Whether the queue is FIFO, and its messages, some of them sent twice."""
+    fifo = draw(st.booleans())
+    group = st.sampled_from("ab") if fifo else st.none()
+    drawn = draw(st.lists(st.tuples(st.sampled_from(kinds), group), min_size=1, max_size=most))
+    specs = [Spec(kind, f"key{number}", group) for number, (kind, group) in enumerate(drawn)]
+    specs += draw(st.lists(st.sampled_from(specs), max_size=2))
+    return fifo, draw(st.permutations(specs))
+
+
+def run(traffic, **options):
+    fifo, specs = traffic
+    world = World(fifo=fifo, **options)
+    for spec in specs:
+        world.add(spec)
+    world.drain()
+    return world
+
+
+def assert_nothing_lost_or_out_of_turn(world):
+    assert world.broken == []
+    assert len(world) == 0
+    letters = world.letters()
+    assert [
+        each for each in world.specs if not world.is_finished(each) and each not in letters
+    ] == []
+
+
+def assert_only_the_doomed_are_dead_letters(world):
+    reasons = {message_id: letter.reason for message_id, letter in world.letters().items()}
+    assert reasons == {
+        message_id: world.expected_reason(spec.kind)
+        for message_id, spec in world.specs.items()
+        if spec.kind in DOOMED
+    }
+
+
+@settings(max_examples=120)
+@given(traffic(), MODES, st.sampled_from([1, 3, 10]), st.sampled_from(["group", "batch"]))
+def test_every_message_gets_exactly_its_due_when_aws_works(traffic, mode, batch_size, fifo_stop):
+    world = run(
+        traffic, mode=mode, batch_size=batch_size, fifo_stop=fifo_stop, backstop=NO_BACKSTOP
+    )
+
+    assert_nothing_lost_or_out_of_turn(world)
+    assert_only_the_doomed_are_dead_letters(world)
+    for message_id, letter in world.letters().items():
+        attempts = [attempt for _, attempt in world.starts[message_id]]
+        if letter.reason == "rejected":
+            assert set(attempts) <= {1} or mode != "plain" or DEATHS & kinds_in(world)
+        else:
+            assert sorted(set(attempts)) == [1, 2, 3, 4, 5]
+    if mode != "threads":
+        # With threads, a neighbour's crash can fall between the work and its record.
+        assert set(world.finished_keys.values()) <= {1}
+
+
+def kinds_in(world):
+    return {spec.kind for spec in world.specs.values()}
+
+
+@settings(max_examples=250)
+@given(traffic(), MODES, faults())
+def test_failing_aws_calls_lose_nothing_and_dead_letter_nothing_healthy(traffic, mode, faults):
+    world = run(traffic, mode=mode, faults=faults, backstop=NO_BACKSTOP)
+
+    assert_nothing_lost_or_out_of_turn(world)
+    letters = world.letters()
+    assert letters.keys() == {each for each, spec in world.specs.items() if spec.kind in DOOMED}
+    for message_id, letter in letters.items():
+        kind = world.specs[message_id].kind
+        # A last failure whose record was lost can only be read as a death.
+        assert letter.reason in (world.expected_reason(kind), "crashed")
+        if kind in ("poison", "hang", *DEATHS):
+            times = [time for time, _ in world.starts[message_id]]
+            lost_claims = sum(fault.startswith("die") for fault in faults.values())
+            assert times[-1] - times[0] >= 900 or lost_claims
+
+
+@settings(max_examples=80)
+@given(traffic(), faults(kinds=["retried"], most=30))
+def test_a_call_that_the_sdk_repeats_after_a_lost_reply_changes_nothing(traffic, faults):
+    world, calm = (run(traffic, faults=each, backstop=NO_BACKSTOP) for each in (faults, {}))
+
+    assert_only_the_doomed_are_dead_letters(world)
+    assert world.finished_keys == calm.finished_keys
+    assert sum(map(len, world.starts.values())) == sum(map(len, calm.starts.values()))
+
+
+@settings(max_examples=100)
+@given(
+    traffic(kinds=[kind for kind in (*HEALTHY, *DOOMED) if kind not in DEATHS]),
+    faults(kinds=["refused", "reply_lost", "retried", "entry_fails"]),
+)
+def test_without_a_ledger_nothing_is_lost_repeated_or_out_of_order(traffic, faults):
+    world = run(traffic, ledger=False, faults=faults)
+
+    assert_nothing_lost_or_out_of_turn(world)
+    assert set(world.finished_ids.values()) <= {1}
+
+
+@settings(max_examples=60)
+@given(
+    traffic(kinds=["quick"], most=15),
+    MODES,
+    faults(kinds=["refused", "reply_lost", "entry_fails"], most=12),
+    st.integers(2, 8),
+    st.integers(10, 50_000),
+)
+def test_an_outage_shorter_than_the_window_dead_letters_nothing(
+    traffic, mode, faults, max_attempts, window
+):
+    fifo, specs = traffic
+    # Three lost ledger calls (a record, a suspect's claim, its release) read as a death.
+    spared = [call for call in faults if call[0] == "ledger"][2:]
+    faults = {call: fault for call, fault in faults.items() if call not in spared}
+    world = World(mode, faults, fifo=fifo, max_attempts=max_attempts, retry_window_seconds=window)
+    world.down_until = window - 1
+    for spec in specs:
+        world.add(spec)
+    world.drain()
+
+    assert_nothing_lost_or_out_of_turn(world)
+    assert world.dead_letters == []
+
+
+@settings(max_examples=24)
+@given(st.sampled_from(["hang", *sorted(DEATHS)]), MODES, st.booleans(), st.integers(1, 4))
+def test_a_hang_or_crash_is_counted_though_fresh_messages_share_its_every_batch(
+    kind, mode, fifo, arrivals
+):
+    world = World(mode, fifo=fifo, retry_window_seconds=60)
+    bad = world.add(Spec(kind, "bad", "bad" if fifo else None))
+    while bad in world._source.messages:
+        world.sleep(world._source.messages[bad].visible_at - world._clock.now())
+        for _ in range(arrivals):
+            name = f"fresh{len(world.specs)}"
+            world.add(Spec("slow", name, name if fifo else None))
+        world.poll()
+    world.drain()
+
+    assert_nothing_lost_or_out_of_turn(world)
+    assert_only_the_doomed_are_dead_letters(world)
+
+
+@settings(max_examples=60)
+@given(traffic(kinds=["quick", "flaky", "poison"]), st.integers(1, 3), st.booleans())
+def test_overlapping_invocations_never_run_one_key_twice(traffic, batch_size, redeliver):
+    fifo, specs = traffic
+    world = World(fifo=fifo, batch_size=batch_size, backstop=NO_BACKSTOP)
+    depth = []
+
+    def another_invocation():
+        if not depth:
+            depth.append(1)
+            if redeliver and not fifo:
+                # A standard queue may deliver a message again while it is in flight.
+                for message in world._source.messages.values():
+                    message.visible_at = 0
+            world.poll()
+            depth.pop()
+
+    world.meanwhile = another_invocation
+    for spec in specs:
+        world.add(spec)
+    world.drain()
+
+    assert_nothing_lost_or_out_of_turn(world)
+    assert_only_the_doomed_are_dead_letters(world)
+    assert set(world.finished_keys.values()) <= {1}

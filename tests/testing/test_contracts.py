@@ -1,0 +1,167 @@
+"""What the engine relies on, held against both the in-memory services and boto3's on moto."""
+
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import boto3
+import pytest
+
+from snowfence._dynamodb import DynamoDbStore
+from snowfence._ledger_rules import Entry, History
+from snowfence.testing._memory_ledger import MemoryStore
+from snowfence.testing._memory_sqs import MemoryQueue, MemorySqs
+from tests.handler.support import create_table
+
+NOW = 1000
+HELD = Entry(
+    token="first",
+    expires_at=2000,
+    lease_until=1030.5,
+    histories={"m1": History(2, 1009.25, "exhausted", "KeyError"), "m2": History()},
+)
+DONE = Entry(token="second", expires_at=3000, done=True)
+PROBE = Entry(token="probe", expires_at=2000)
+
+
+@pytest.fixture(params=["memory", "moto"])
+def store(request):
+    if request.param == "memory":
+        return MemoryStore()
+    request.getfixturevalue("aws")
+    return DynamoDbStore(boto3.client("dynamodb"), create_table())
+
+
+@pytest.mark.parametrize("entry", [HELD, DONE])
+def test_the_first_write_wins_and_the_loser_gets_the_whole_entry(store, entry):
+    assert store.swap("k", "", entry, NOW) is None
+    assert store.swap("k", "", PROBE, NOW) == entry
+    assert store.swap("other", "", PROBE, NOW) is None
+
+
+def test_only_the_latest_token_may_write(store):
+    store.swap("k", "", HELD, NOW)
+    assert store.swap("k", "first", DONE, NOW) is None
+    assert store.swap("k", "first", PROBE, NOW) == DONE
+
+
+def test_a_write_that_is_retried_after_it_landed_succeeds(store):
+    assert [store.swap("k", "", HELD, NOW) for _ in range(2)] == [None, None]
+    assert [store.swap("k", "first", DONE, NOW) for _ in range(2)] == [None, None]
+
+
+def test_an_expired_item_is_as_good_as_absent(store):
+    store.swap("k", "", DONE, NOW)
+    assert store.swap("k", "", PROBE, 2999.5) == DONE
+    assert store.swap("k", "", replace(PROBE, expires_at=9000), 3000) is None
+
+
+@pytest.fixture(params=["memory", "moto"])
+def make_queue(request):
+    """`receive` gives (body, receipt handle, receive count) for each message."""
+
+    def in_memory(name):
+        queue = MemoryQueue(name, time.time)
+
+        def receive():
+            return [
+                (each["body"], each["receiptHandle"], each["attributes"]["ApproximateReceiveCount"])
+                for each in queue.receive(10)
+            ]
+
+        return MemorySqs(queue), queue.url, receive
+
+    def on_moto(name):
+        request.getfixturevalue("aws")
+        sqs = boto3.client("sqs")
+        attributes = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
+        url = sqs.create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
+
+        def receive():
+            reply = sqs.receive_message(
+                QueueUrl=url, MaxNumberOfMessages=10, AttributeNames=["All"]
+            )
+            return [
+                (each["Body"], each["ReceiptHandle"], each["Attributes"]["ApproximateReceiveCount"])
+                for each in reply.get("Messages", [])
+            ]
+
+        return sqs, url, receive
+
+    def make(name="q"):
+        sqs, url, receive = (in_memory if request.param == "memory" else on_moto)(name)
+
+        def batch(action):
+            def call(*entries):
+                numbered = [{"Id": str(n)} | entry for n, entry in enumerate(entries)]
+                reply = getattr(sqs, action)(QueueUrl=url, Entries=numbered)
+                return [each["Id"] for each in reply.get("Successful", [])]
+
+            return call
+
+        return SimpleNamespace(
+            send=batch("send_message_batch"),
+            delete=batch("delete_message_batch"),
+            hide=batch("change_message_visibility_batch"),
+            receive=receive,
+        )
+
+    return make
+
+
+def test_a_received_message_is_hidden_until_released_and_its_count_rises(make_queue):
+    queue = make_queue()
+    assert queue.send({"MessageBody": "a"}) == ["0"]
+    [(body, handle, count)] = queue.receive()
+    assert (body, count, queue.receive()) == ("a", "1", [])
+    assert queue.hide({"ReceiptHandle": handle, "VisibilityTimeout": 0}) == ["0"]
+    time.sleep(0.01)
+    assert [(body, count) for body, _, count in queue.receive()] == [("a", "2")]
+
+
+def test_a_deleted_message_never_returns_and_entries_fail_one_by_one(make_queue):
+    queue = make_queue()
+    queue.send({"MessageBody": "a"}, {"MessageBody": "b"})
+    first, second = ({"ReceiptHandle": handle} for _, handle, _ in queue.receive())
+    assert queue.delete({"ReceiptHandle": "nonsense"}, first) == ["1"]
+    assert queue.hide(*(each | {"VisibilityTimeout": 0} for each in (first, second))) == ["1"]
+    time.sleep(0.01)
+    assert [body for body, _, _ in queue.receive()] == ["b"]
+
+
+def test_a_message_cannot_be_hidden_for_over_twelve_hours(make_queue):
+    queue = make_queue()
+    queue.send({"MessageBody": "a"})
+    [(_, handle, _)] = queue.receive()
+    assert queue.hide({"ReceiptHandle": handle, "VisibilityTimeout": 43_201}) == []
+
+
+@pytest.mark.parametrize(
+    ("entries", "code"),
+    [
+        ([{"MessageBody": "a"}] * 11, "TooManyEntriesInBatchRequest"),
+        ([{"MessageBody": "a", "Id": "same"}] * 2, "BatchEntryIdsNotDistinct"),
+    ],
+)
+def test_a_malformed_batch_fails_whole(make_queue, entries, code):
+    queue = make_queue()
+    with pytest.raises(Exception, match=code):
+        queue.send(*entries)
+    assert queue.receive() == []
+
+
+def test_fifo_drops_a_repeated_send_and_locks_a_group_behind_its_head(make_queue):
+    queue = make_queue("q.fifo")
+
+    def send(body, group):
+        return queue.send(
+            {"MessageBody": body, "MessageGroupId": group, "MessageDeduplicationId": body}
+        )
+
+    assert send("a1", "a") == send("a1", "a") == ["0"]
+    [(_, handle, _)] = queue.receive()
+    send("a2", "a")
+    send("b1", "b")
+    assert [body for body, _, _ in queue.receive()] == ["b1"]
+    queue.delete({"ReceiptHandle": handle})
+    assert [body for body, _, _ in queue.receive()] == ["a2"]

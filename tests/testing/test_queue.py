@@ -1,0 +1,83 @@
+from dataclasses import dataclass
+
+import pytest
+from aws_lambda_powertools import Logger
+from pydantic import BaseModel, Field
+
+import snowfence
+from snowfence.testing import Queue, sqs_event, sqs_record
+from tests.handler.support import fail_on_bad
+
+
+def test_each_sent_message_tells_its_fate():
+    queue = Queue(snowfence.handler(fail_on_bad), max_attempts=2)
+    good, bad = queue.send("ok"), queue.send("bad", attributes={"n": 1, "raw": b"\x00"})
+    assert (good.fate, len(queue)) == ("waiting", 2)
+    queue.drain()
+    assert (good.fate, bad.fate, len(queue)) == ("succeeded", "dead_lettered", 0)
+    assert bad.errors == ["ValueError: no good"] * 2
+    [letter] = queue.dead_letters
+    assert (letter.message_id, letter.body) == (bad.id, "bad")
+    assert letter.attributes == {"n": "1", "raw": b"\x00"}
+
+
+def test_drain_can_stop_part_way_through_the_retries():
+    queue = Queue(snowfence.handler(fail_on_bad))
+    bad = queue.send("bad")
+    queue.drain(seconds=60)
+    assert (bad.fate, len(bad.errors), queue.elapsed_seconds >= 60) == ("waiting", 2, True)
+
+
+def test_the_environment_is_ignored_and_outer_decorators_run(monkeypatch):
+    monkeypatch.setenv("SNOWFENCE_MAX_ATTEMPTS", "nonsense")
+    logger = Logger(service="outer")
+    queue = Queue(logger.inject_lambda_context(snowfence.handler(fail_on_bad)))
+    sent = queue.send("ok")
+    queue.drain()
+    assert (sent.fate, logger.get_current_keys()["function_name"]) == ("succeeded", "test")
+
+
+def test_models_and_dataclasses_are_sent_as_json():
+    class Model(BaseModel):
+        order_id: int = Field(alias="orderId")
+
+    @dataclass
+    class Data:
+        n: int
+
+    bodies = [each["body"] for each in sqs_event(Model(orderId=1), Data(2))["Records"]]
+    assert bodies == ['{"orderId":1}', '{"n":2}']
+
+
+def test_an_event_is_sent_with_its_ids_groups_and_attributes():
+    seen = []
+    queue = Queue(snowfence.handler(seen.append), fifo=True)
+    queue.send_event(sqs_event(sqs_record("a", id="mine", group="g", attributes={"k": "v"})))
+    queue.drain()
+    assert [(each.id, each.group_id, each.attributes) for each in seen] == [
+        ("mine", "g", {"k": "v"})
+    ]
+
+
+def test_a_plain_lambda_handler_can_be_driven_too():
+    queue = Queue(lambda event, context: None)
+    sent = queue.send("a")
+    queue.drain()
+    assert sent.fate == "succeeded"
+
+
+def test_without_the_ledger_a_crash_takes_its_neighbours_along():
+    queue = Queue(snowfence.handler(lambda message: queue.crash()), ledger=False)
+    queue.send("crash")
+    queue.send("neighbour")
+    queue.drain()
+    assert [each.reason for each in queue.dead_letters] == [None, None]
+
+
+def test_misuse_is_explained():
+    with pytest.raises(ValueError, match="needs a group"):
+        Queue(print, fifo=True).send("a")
+    with pytest.raises(RuntimeError, match="inside the handler"):
+        Queue(print).crash()
+    with pytest.raises(ValueError, match="1 or more"):
+        Queue(print, batch_size=0)
