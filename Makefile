@@ -2,15 +2,21 @@
 PYTHON ?= python3
 BIN := .tools/venv/bin
 VENV := .tools/venv/.installed
+DEMO_VENV := .tools/demo/.installed
 TERRAFORM := TF_CLI_CONFIG_FILE=.tools/terraform/mirror.tfrc CHECKPOINT_DISABLE=1 .tools/terraform/bin/terraform
+# pytest-terraform stops any run in which it is not told of a Terraform and finds none on PATH.
+PYTEST := $(BIN)/pytest --tf-binary .tools/terraform/bin/terraform
 
-.PHONY: test quick lint format tools terraform clean
+.PHONY: demo test quick lint format tools terraform clean
 
 test: lint ## Every check and every test
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(PYTEST) -n 3 --dist loadfile
 
 quick: $(VENV) ## The tests that need no Terraform and no server
-	$(BIN)/pytest -q -m "not terraform_cli and not slow"
+	$(PYTEST) -q -m "not terraform_cli and not slow"
+
+demo: $(DEMO_VENV) ## Apply examples/orders to an emulator, and send it good and bad orders
+	@.tools/demo/bin/python -m dev.demo
 
 lint: tools
 	$(BIN)/ruff check .
@@ -26,6 +32,7 @@ format: terraform
 
 tools: $(VENV) ## Every tool that the checks and tests need
 	@$(BIN)/python -m dev.toolchain
+	@$(BIN)/python -m dev.emulator
 
 terraform: $(VENV) ## Only Terraform and its providers
 	@$(BIN)/python -m dev.toolchain terraform
@@ -33,10 +40,13 @@ terraform: $(VENV) ## Only Terraform and its providers
 clean:
 	rm -rf .tools
 
-$(VENV): pyproject.toml dev/requirements.txt
+# The demo has a small environment of its own, so that it need not wait for the test tools.
+$(DEMO_VENV): PACKAGES := -c dev/requirements.txt py-rattler
+$(VENV): PACKAGES := -r dev/requirements.txt
+$(VENV) $(DEMO_VENV): pyproject.toml dev/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "snowfence needs Python 3.11 or later. Try: make PYTHON=python3.13")'
-	@echo "Installing Python packages into .tools/venv"
-	@$(PYTHON) -m venv .tools/venv
-	@$(BIN)/python -m pip install --quiet --quiet --disable-pip-version-check uv
-	@$(BIN)/uv pip install --quiet --python $(BIN)/python -r dev/requirements.txt -e ".[cli]"
+	@echo "Installing Python packages into $(@D)"
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/python -m pip install --quiet --quiet --disable-pip-version-check uv
+	@$(@D)/bin/uv pip install --quiet --python $(@D)/bin/python $(PACKAGES) -e ".[cli]"
 	@touch $@

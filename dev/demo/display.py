@@ -1,0 +1,58 @@
+"""What the demo shows: its steps, and the table of orders."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from dev.demo.orders import Fate, Snapshot
+
+
+@contextmanager
+def step(console: Console, doing: str, done: str) -> Iterator[Callable[[str], None]]:
+    """Shows a spinner while the block runs. The block gets a function that says how far it is."""
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        TimeElapsedColumn(),
+    )
+    if not console.is_terminal:
+        console.print(f"  {doing}...")
+    progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with progress:
+        task = progress.add_task(doing)
+        yield lambda detail: progress.update(task, description=f"{doing}: {detail}")
+    console.print(f"[green]✓[/] {done} [dim]{progress.tasks[0].elapsed:.0f} s")
+
+
+def orders_table(snapshot: Snapshot) -> Table:
+    table = Table(box=box.SIMPLE_HEAD)
+    table.add_column("Order", no_wrap=True)
+    table.add_column("What it is", no_wrap=True)
+    table.add_column("What became of it")
+    for order, fate in snapshot.fates.items():
+        table.add_row(order.order_id, order.description, _story(fate))
+    return table
+
+
+def _story(fate: Fate) -> Text:
+    charges, retries, skipped, reasons = fate.result
+    parts = []
+    if charges:
+        parts.append(Text(f"charged {_times(charges)}", "green" if charges == 1 else "red"))
+    if retries and not reasons:
+        parts.append(Text(f"failed {_times(retries)}", "yellow"))
+    for reason, letter in zip(reasons, fate.dead_letters, strict=True):
+        tried = f"tried {_times(letter['attempts'])}, " if "attempts" in letter else ""
+        parts.append(Text.assemble(f"{tried}dead-lettered: ", (reason, "bold"), style="yellow"))
+    if skipped:
+        parts.append(Text("skipped as a duplicate", "green"))
+    return Text(", ").join(parts) or Text("no outcome yet", "dim")
+
+
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count} times")
