@@ -1,0 +1,82 @@
+"""One apply against the emulator, as in a pipeline: one job plans, and another applies."""
+
+import json
+import os
+import shutil
+from unittest import mock
+
+import pytest
+from pytest_terraform.tf import TerraformRunner, TerraformState
+
+from dev import emulator
+from dev.checkout import copy_checkout
+from dev.demo.orders import SHORT_TIMINGS
+from dev.toolchain import TERRAFORM, terraform_environment
+
+STACK = "tests/end_to_end/stack"
+
+
+class Job(TerraformRunner):
+    """Terraform in a fresh checkout, which has nothing from other jobs but what it is handed.
+
+    pytest-terraform's own fixture plans and applies in one folder, inside the repository.
+    """
+
+    def __init__(self, folder, variables, handed=()):
+        self.checkout = copy_checkout(folder, "examples/orders", "examples/sns-fanout", STACK)
+        self.root = self.checkout / STACK
+        self.state = self.root / "terraform.tfstate"
+        self.lock_file = self.root / ".terraform.lock.hcl"
+        self.saved_plan = self.root / "tfplan"
+        super().__init__(str(self.root), state_path=str(self.state), tf_bin=str(TERRAFORM.path))
+        (self.root / "terraform.tfvars.json").write_text(json.dumps(variables))
+        for file in handed:
+            shutil.copy(file, self.root)
+        self.init()
+
+    def save_plan(self):
+        self.plan(self.saved_plan.name)
+
+    def apply_saved_plan(self):
+        self._run_cmd(self._get_cmd_args("apply", plan=self.saved_plan.name))
+        return TerraformState.from_file(self.state_path, self)
+
+    def planned_changes(self):
+        """The address and actions of each resource or output that a new plan would change."""
+        self.save_plan()
+        show = self._get_cmd_args("show", state_path=self.saved_plan.name)
+        plan = json.loads(self._run_cmd(show, output=True))
+        changes = {each["address"]: each["change"] for each in plan["resource_changes"]}
+        return {
+            address: change["actions"]
+            for address, change in (changes | plan["output_changes"]).items()
+            if change["actions"] != ["no-op"]
+        }
+
+
+@pytest.fixture(scope="module")
+def emulated():
+    with emulator.running() as running:
+        # Nearly all of an apply is waiting, so every resource may wait at once.
+        environment = terraform_environment(running.endpoint) | {
+            "TF_CLI_ARGS_apply": "-parallelism=50"
+        }
+        with mock.patch.dict(os.environ, environment, clear=True):
+            yield running
+
+
+@pytest.fixture(scope="module")
+def new_job(emulated, tmp_path_factory):
+    variables = SHORT_TIMINGS | {"powertools_layer_arn": emulated.publish_powertools_layer()}
+    return lambda *handed: Job(tmp_path_factory.mktemp("job"), variables, handed)
+
+
+@pytest.fixture(scope="module")
+def applied(new_job):
+    """The state. Nothing is destroyed: the emulator is dropped with all that it holds."""
+    planner = new_job()
+    planner.save_plan()
+    applier = new_job(planner.saved_plan, planner.lock_file)
+    # So that no path in the plan can lead back to a zip that the first job made.
+    shutil.rmtree(planner.checkout)
+    return applier.apply_saved_plan()

@@ -1,0 +1,29 @@
+"""The demo fails when what it reads back is wrong. test_stack.py shows it passing."""
+
+import pytest
+
+from dev.demo.orders import BAD, CRASH, DUPLICATE, ORDERS, Fate, Snapshot
+
+CHARGED = {"message": "order_charged"}
+RETRIED = {"message": "message_failed", "delay_seconds": 3}
+
+
+@pytest.mark.parametrize(
+    ("order", "fate", "fault"),
+    [
+        (ORDERS[0], Fate([CHARGED, CHARGED], []), "charges should be 1, not 2"),
+        (ORDERS[0], Fate([], []), "charges should be 1, not 0"),
+        (ORDERS[0], Fate([RETRIED, CHARGED], []), "retries should be 0, not 1"),
+        (DUPLICATE, Fate([CHARGED], []), "charges should be 0, not 1"),
+        (DUPLICATE, Fate([], []), "skipped should be True, not False"),
+        (BAD, Fate([RETRIED], []), "dead_letters should be ('exhausted',), not ()"),
+        (CRASH, Fate([], [{}]), "dead_letters should be ('crashed',), not ('no reason',)"),
+    ],
+)
+def test_a_wrong_fate_is_a_fault_that_names_the_order(order, fate, fault):
+    faults = Snapshot({order: fate}, still_queued=0).faults()
+    assert f"{order.order_id} ({order.description}): {fault}." in faults
+
+
+def test_a_queue_that_never_empties_is_a_fault():
+    assert Snapshot({}, still_queued=2).faults() == ["The queue should be empty, but holds 2."]

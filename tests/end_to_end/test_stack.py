@@ -1,0 +1,132 @@
+"""The examples, really applied and really running. In one file, so that they share one apply."""
+
+import json
+
+import boto3
+import pytest
+from rich.console import Console
+
+from dev.demo import readback
+from dev.demo.display import orders_table
+from dev.demo.orders import BAD, CRASH, DUPLICATE, ORDERS, SHORT_TIMINGS, OrdersStack
+
+pytestmark = [pytest.mark.terraform_cli, pytest.mark.slow]
+
+GOOD = [order for order in ORDERS if order not in (BAD, CRASH, DUPLICATE)]
+
+
+@pytest.fixture(scope="module")
+def orders(emulated, applied):
+    return OrdersStack(emulated, applied.outputs["orders"]["value"])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def sent(orders):
+    """Sent before any test, so that their retries pass while the plans below run."""
+    return orders.send()
+
+
+@pytest.fixture(scope="module")
+def ending(orders, sent):
+    *_, last = orders.watch(sent)
+    assert last.still_queued == 0
+    return last
+
+
+def test_a_plan_saved_in_one_checkout_applies_in_another(emulated, applied):
+    functions = emulated.lambda_.list_functions()["Functions"]
+    assert {each["FunctionName"] for each in functions} == {
+        "orders",
+        "signups-billing",
+        "signups-welcome",
+    }
+
+
+def test_a_second_plan_is_empty(applied):
+    assert applied.terraform.planned_changes() == {}
+
+
+def test_a_plan_from_another_checkout_is_empty(applied, new_job):
+    first = applied.terraform
+    assert new_job(first.state, first.lock_file).planned_changes() == {}
+
+
+def test_each_subscriber_handles_a_published_message_on_its_own(emulated, applied):
+    outputs = applied.outputs["signups"]["value"]
+    sns = boto3.client("sns", **emulated.client_options)
+    signups = [{"user_id": "user-1", "plan": "pro"}, {"user_id": "user-2", "plan": "gold"}]
+    for signup in signups:
+        sns.publish(TopicArn=outputs["topic_arn"], Message=json.dumps(signup))
+
+    def users(worker, event):
+        lines = readback.log_lines(emulated, outputs["log_group_names"][worker])
+        return sorted(line["user_id"] for line in lines if line.get("message") == event)
+
+    def dead_letters(worker):
+        return readback.dead_letters(emulated, outputs["dead_letter_queue_urls"][worker])
+
+    for _ in readback.polls():
+        welcomed, opened = users("welcome", "welcome_sent"), users("billing", "account_opened")
+        if len(welcomed) >= 2 and opened and dead_letters("billing"):
+            break
+
+    assert welcomed == ["user-1", "user-2"]
+    assert dead_letters("welcome") == []
+    assert opened == ["user-1"]
+    [letter] = dead_letters("billing")
+    assert (letter["reason"], letter["attempts"]) == ("rejected", 1)
+    assert json.loads(json.loads(letter["body"])["Message"]) == signups[1]
+
+
+def test_good_orders_are_charged_once_and_never_fail(ending):
+    assert len(GOOD) == 4
+    for order in GOOD:
+        fate = ending.fates[order]
+        assert [line["order_id"] for line in fate.logged("order_charged")] == [order.order_id]
+        assert fate.logged("message_failed") == []
+        assert fate.dead_letters == []
+
+
+def test_the_bad_order_is_retried_and_then_dead_lettered(ending):
+    fate = ending.fates[BAD]
+    assert [line["attempt"] for line in fate.logged("message_failed")] == [1, 2]
+    [letter] = fate.dead_letters
+    assert (letter["reason"], letter["error_type"]) == ("exhausted", "ConnectionError")
+    assert letter["attempts"] == SHORT_TIMINGS["max_attempts"]
+
+
+def test_an_order_sent_again_is_not_charged_again(ending):
+    fate = ending.fates[DUPLICATE]
+    assert {line["message"] for line in fate.log_lines} - {"message_deferred"} == {
+        "message_duplicate"
+    }
+    assert fate.dead_letters == []
+
+
+def test_the_order_that_kills_the_process_is_dead_lettered_as_crashed(ending):
+    [letter] = ending.fates[CRASH].dead_letters
+    assert (letter["reason"], letter["attempts"]) == ("crashed", SHORT_TIMINGS["max_attempts"])
+
+
+def test_an_order_charged_before_the_crash_comes_back_and_is_recognised(ending):
+    fate = ending.fates[ORDERS[0]]
+    assert fate.logged("message_duplicate")[0]["receive_count"] > 1
+    assert len(fate.logged("order_charged")) == 1
+
+
+def test_there_are_two_dead_letters_and_each_has_its_body_and_a_reason(emulated, applied, ending):
+    url = applied.outputs["orders"]["value"]["dead_letter_queue_url"]
+    letters = readback.dead_letters(emulated, url)
+    for letter in letters:
+        print(f"{letter['body']}\n  {letter.get('reason')}: {letter.get('error')}")
+    assert sorted(letter["body"] for letter in letters) == [BAD.body, CRASH.body]
+    assert all(letter["reason"] and letter["error"] for letter in letters)
+
+
+def test_the_demo_would_show_this_ending_and_accept_it(ending):
+    console = Console(width=80, record=True)
+    console.print(orders_table(ending))
+    shown = console.export_text()
+    assert shown.count("charged once") == len(GOOD)
+    assert shown.count("dead-lettered") == 2
+    assert ending.faults() == []
