@@ -7,7 +7,7 @@ TERRAFORM := TF_CLI_CONFIG_FILE=.tools/terraform/mirror.tfrc CHECKPOINT_DISABLE=
 # pytest-terraform stops any run in which it is not told of a Terraform and finds none on PATH.
 PYTEST := $(BIN)/pytest --tf-binary .tools/terraform/bin/terraform
 
-.PHONY: demo test quick lint format tools terraform clean
+.PHONY: demo test quick drill lint format tools terraform clean
 
 test: lint ## Every check and every test
 	$(PYTEST) -n 3 --dist loadfile
@@ -17,6 +17,9 @@ quick: $(VENV) ## The tests that need no Terraform and no server
 
 demo: $(DEMO_VENV) ## Apply examples/orders to an emulator, and send it good and bad orders
 	@.tools/demo/bin/python -m dev.demo
+
+drill: $(VENV) ## Poison, hang and crash real processes, on snowfence and on Powertools
+	@$(BIN)/python -m dev.drill
 
 lint: tools
 	$(BIN)/ruff check .

@@ -1,0 +1,62 @@
+"""`make drill`: prints what each check found, and fails if any found a fault in snowfence."""
+
+import os
+import sys
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from dev.drill.comparison import STARVED, Row, compare, starved
+from dev.drill.runner import Result
+from dev.drill.verdict import Verdict
+from dev.isolation import isolated_environment
+
+_CHECKS = {
+    "healthy_dead_lettered": "Healthy\nin DLQ",
+    "lost": "Lost",
+    "run_again": "Run\nagain",
+    "out_of_order": "Out of\norder",
+    "without_reason": "No\nreason",
+}
+
+
+def main() -> int:
+    environment = isolated_environment()
+    os.environ.clear()
+    os.environ.update(environment)
+    console = Console()
+    console.print("Running every scenario at once on 127.0.0.1. This takes about a minute.")
+    rows = compare()
+    console.print(_table("Powertools batch + idempotency", [(r, r.powertools) for r in rows]))
+    console.print(_table("snowfence", [(row, row.snowfence) for row in rows]))
+    if starved(rows):
+        console.print(STARVED, style="yellow")
+    failed = [row.scenario.name for row in rows if row.snowfence.verdict != Verdict()]
+    if failed:
+        console.print(f"snowfence failed in: {'; '.join(failed)}.", style="red")
+    return 1 if failed else 0
+
+
+def _table(title: str, results: list[tuple[Row, Result | None]]) -> Table:
+    table = Table(
+        title=title, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False, show_edge=False
+    )
+    table.add_column("Scenario", no_wrap=True)
+    for heading in ("Died", *_CHECKS.values()):
+        table.add_column(heading, justify="right")
+    table.add_column("Reason", no_wrap=True)
+    for row, result in results:
+        if result is not None:
+            counts = [len(getattr(result.verdict, check)) for check in _CHECKS]
+            table.add_row(
+                row.scenario.name,
+                str(result.timeouts + result.crashes),
+                *(f"[red]{count}" if count else "0" for count in counts),
+                ", ".join(sorted({each.reason for each in result.dead_letters if each.reason})),
+            )
+    return table
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,36 @@
+"""The drill on both libraries, scenario by scenario."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from dev.drill.runner import POWERTOOLS, SNOWFENCE, Result, run_all
+from dev.drill.scenarios import SCENARIOS, Scenario
+
+STARVED = "The machine was too busy: quick batches timed out, so Powertools' counts are too high."
+
+
+class Row(NamedTuple):
+    scenario: Scenario
+    snowfence: Result
+    powertools: Result | None
+    """None where it has no such style: no threads, and no idempotency for `async def`."""
+
+
+def compare() -> list[Row]:
+    runs = [(SNOWFENCE, each) for each in SCENARIOS]
+    runs += [(POWERTOOLS, each) for each in SCENARIOS if each.style == "plain"]
+    with tempfile.TemporaryDirectory() as folder:
+        results = {run: future.result() for run, future in run_all(runs, Path(folder)).items()}
+    return [
+        Row(each, results[SNOWFENCE, each], results.get((POWERTOOLS, each))) for each in SCENARIOS
+    ]
+
+
+def starved(rows: Sequence[Row]) -> bool:
+    """Whether work that takes no time timed out, which costs Powertools receives unfairly."""
+    quick = [
+        row for row in rows if all(j.seconds < 1 and j.fault != "hang" for j in row.scenario.jobs)
+    ]
+    return any(row.powertools and row.powertools.timeouts for row in quick)

@@ -1,0 +1,25 @@
+"""The file in which the work says what it did. It outlives the processes that write it."""
+
+import json
+import time
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Event = Literal["started", "finished"]
+
+
+class Entry(NamedTuple):
+    event: Event
+    number: int
+    at: float
+
+
+def append(path: Path, event: Event, number: int) -> None:
+    # One unbuffered append: a kill cannot tear it, and processes cannot overwrite each other.
+    with path.open("ab", buffering=0) as file:
+        file.write(json.dumps(Entry(event, number, time.time())).encode() + b"\n")
+
+
+def read(path: Path) -> list[Entry]:
+    *whole_lines, _being_written = path.read_text().split("\n")
+    return [Entry(*json.loads(line)) for line in whole_lines]

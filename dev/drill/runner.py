@@ -1,0 +1,88 @@
+"""Runs scenarios to their end, all at once, since they mostly wait."""
+
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from dev.drill import journal
+from dev.drill.poller import poll_until_empty
+from dev.drill.queues import DeadLetter, Queues
+from dev.drill.sandbox import Sandbox
+from dev.drill.scenarios import BACKSTOP_RECEIVES, MAX_ATTEMPTS, RETRY_WINDOW_SECONDS, Scenario
+from dev.drill.server import moto_server
+from dev.drill.verdict import Verdict, judge
+from dev.isolation import isolated_environment
+
+# More than one, so that a message which is released too soon starts elsewhere, as on Lambda.
+_POLLERS = 2
+# Starting is what takes CPU. All at once, the first invocations would time out for want of it.
+_STAGGER_SECONDS = 0.5
+
+
+class Contender(NamedTuple):
+    handler: str
+    """As `module:function`, in which `{style}` stands for the scenario's style."""
+    max_receive_count: int
+
+
+SNOWFENCE = Contender("dev.drill.with_snowfence:{style}", BACKSTOP_RECEIVES)
+# It counts no attempts of its own, so the queue's count is its attempts.
+POWERTOOLS = Contender("dev.drill.with_powertools:handler", MAX_ATTEMPTS)
+
+Run = tuple[Contender, Scenario]
+
+
+class Result(NamedTuple):
+    verdict: Verdict
+    journal: list[journal.Entry]
+    dead_letters: list[DeadLetter]
+    timeouts: int
+    crashes: int
+
+
+def run_all(runs: Sequence[Run], folder: Path) -> Mapping[Run, Future[Result]]:
+    """Returns when all have ended. Each leaves its journal and its function's log in `folder`."""
+    futures = {}
+    with ThreadPoolExecutor(len(runs)) as pool:
+        for run in runs:
+            futures[run] = pool.submit(_run, *run, folder)
+            time.sleep(_STAGGER_SECONDS)
+    return futures
+
+
+def _run(contender: Contender, scenario: Scenario, folder: Path) -> Result:
+    # A server each, so that one scenario's calls never queue behind another's.
+    with moto_server() as endpoint:
+        return _run_on(endpoint, contender, scenario, folder)
+
+
+def _run_on(endpoint: str, contender: Contender, scenario: Scenario, folder: Path) -> Result:
+    folder = folder / scenario.name / contender.handler
+    folder.mkdir(parents=True)
+    journal_path = folder / "journal"
+    journal_path.touch()
+    queues = Queues(endpoint, fifo=scenario.fifo, max_receive_count=contender.max_receive_count)
+    queues.send(scenario.jobs)
+    environment = isolated_environment(endpoint) | {
+        "DRILL_JOURNAL": str(journal_path),
+        "DRILL_TABLE": queues.table,
+        "SNOWFENCE_QUEUE_URL": queues.url,
+        "SNOWFENCE_DEAD_LETTER_QUEUE_URL": queues.dead_letter_url,
+        "SNOWFENCE_LEDGER_TABLE": queues.table,
+        "SNOWFENCE_MAX_ATTEMPTS": str(MAX_ATTEMPTS),
+        "SNOWFENCE_RETRY_WINDOW_SECONDS": str(RETRY_WINDOW_SECONDS),
+    }
+    handler = contender.handler.format(style=scenario.style)
+    sandboxes = [Sandbox(handler, environment, folder / "log") for _ in range(_POLLERS)]
+    with ThreadPoolExecutor(_POLLERS) as pool:
+        list(pool.map(lambda sandbox: poll_until_empty(queues, sandbox), sandboxes))
+    entries, letters = journal.read(journal_path), queues.take_dead_letters()
+    return Result(
+        verdict=judge(scenario.jobs, entries, letters),
+        journal=entries,
+        dead_letters=letters,
+        timeouts=sum(sandbox.timeouts for sandbox in sandboxes),
+        crashes=sum(sandbox.crashes for sandbox in sandboxes),
+    )

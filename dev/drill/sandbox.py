@@ -1,0 +1,67 @@
+"""A function's process, as Lambda keeps it: reused, killed at the timeout, replaced when dead."""
+
+import os
+import pkgutil
+import time
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from dev.drill.processes import Child
+from dev.drill.scenarios import TIMEOUT_SECONDS
+from snowfence.testing import Context
+
+
+class InvocationError(Exception):
+    """No response: the handler raised, or its process is gone."""
+
+
+class Sandbox:
+    def __init__(self, handler: str, environment: Mapping[str, str], log: Path) -> None:
+        self._arguments = (handler, dict(environment), log)
+        self._process: Child | None = None
+        self.timeouts = 0
+        self.crashes = 0
+
+    def invoke(self, event: dict[str, Any]) -> Any:
+        self._process = self._process or Child(_serve, *self._arguments)
+        pipe = self._process.pipe
+        try:
+            pipe.send((event, time.time() + TIMEOUT_SECONDS))
+            if pipe.poll(TIMEOUT_SECONDS):
+                response = pipe.recv()
+                if isinstance(response, InvocationError):
+                    raise response
+                return response
+            self.timeouts += 1
+        except (EOFError, ConnectionError):
+            self.crashes += 1
+        self.kill()
+        raise InvocationError
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process = None
+
+
+def _serve(poller: Connection, name: str, environment: dict[str, str], log: Path) -> None:
+    os.environ.clear()
+    os.environ.update(environment)
+    handler = pkgutil.resolve_name(name)
+    with log.open("a") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    poller.send("loaded")
+    with suppress(EOFError):
+        while True:
+            event, deadline = poller.recv()
+            try:
+                response = handler(event, Context(deadline - time.time()))
+            except Exception:
+                traceback.print_exc()
+                response = InvocationError()
+            poller.send(response)

@@ -1,0 +1,57 @@
+"""Judges a run by the journal and the dead-letter queue, once the queue is empty."""
+
+from collections.abc import Sequence, Set
+from typing import NamedTuple
+
+from dev.drill.journal import Entry
+from dev.drill.queues import DeadLetter
+from dev.drill.scenarios import Job
+
+
+class Verdict(NamedTuple):
+    """The numbers of the messages that each check found. All empty is a pass."""
+
+    healthy_dead_lettered: Set[int] = frozenset()
+    lost: Set[int] = frozenset()
+    run_again: Set[int] = frozenset()
+    out_of_order: Set[int] = frozenset()
+    without_reason: Set[int] = frozenset()
+
+
+def judge(jobs: Sequence[Job], journal: Sequence[Entry], letters: Sequence[DeadLetter]) -> Verdict:
+    dead = {letter.number for letter in letters}
+    finished_keys = {jobs[entry.number].key for entry in journal if entry.event == "finished"}
+    return Verdict(
+        healthy_dead_lettered={number for number in dead if jobs[number].healthy},
+        lost={job.number for job in jobs if job.key not in finished_keys} - dead,
+        run_again=_run_again(jobs, journal),
+        out_of_order=_out_of_order(jobs, journal, dead),
+        without_reason={letter.number for letter in letters if not letter.reason},
+    )
+
+
+def _run_again(jobs: Sequence[Job], journal: Sequence[Entry]) -> set[int]:
+    """Those that started, or finished, when their key had already finished."""
+    found, finished_keys = set(), set()
+    for entry in journal:
+        key = jobs[entry.number].key
+        if key in finished_keys:
+            found.add(entry.number)
+        if entry.event == "finished":
+            finished_keys.add(key)
+    return found
+
+
+def _out_of_order(jobs: Sequence[Job], journal: Sequence[Entry], dead: Set[int]) -> set[int]:
+    """Those that ran before an earlier message of their group was over for good."""
+    found: set[int] = set()
+    finished: set[int] = set()
+    for index, entry in enumerate(journal):
+        group = jobs[entry.number].group
+        earlier = {job.number for job in jobs[: entry.number] if group and job.group == group}
+        over = (finished | dead) - {later.number for later in journal[index:]}
+        if not earlier <= over:
+            found.add(entry.number)
+        if entry.event == "finished":
+            finished.add(entry.number)
+    return found
