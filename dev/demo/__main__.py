@@ -29,7 +29,7 @@ errors = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
 
 def demo() -> list[str]:
     """What went otherwise than it should."""
-    console.print("[bold]snowfence demo[/]: about 2 minutes, on an emulator, with no AWS account\n")
+    console.print("[bold]snowfence demo[/]: 2 to 3 minutes, on an emulator, with no AWS account\n")
     _install()
     with ExitStack() as stack:
         with step(console, "Starting the emulator", "Started the emulator"):
@@ -37,7 +37,11 @@ def demo() -> list[str]:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="snowfence-demo-")))
         with step(console, f"Applying {EXAMPLE} (about 90 s)", f"Applied {EXAMPLE}") as report:
             outputs = apply_example(aws, folder, report)
-        snapshot = _send_and_watch(OrdersStack(aws, outputs))
+        orders = OrdersStack(aws, outputs)
+        snapshot = _send_and_watch(orders)
+        console.print(f"[bold]$ snowfence dlq list {orders.queue_name}")
+        orders.list_dead_letters()
+        console.print()
     return snapshot.faults()
 
 
@@ -81,7 +85,7 @@ def main() -> int:
         return 128 + int(interrupt.args[0])
     except CalledProcessError as error:
         command = shlex.join(map(str, error.cmd))
-        faults = [f"{command} ended with status {error.returncode}:\n{error.output}"]
+        faults = [f"{command} ended with status {error.returncode}.", error.output or ""]
     except (emulator.EmulatorError, BotoCoreError, ClientError) as error:
         faults = [str(error)]
     if faults:
@@ -89,7 +93,7 @@ def main() -> int:
         errors.print("\n".join(faults))
         return 1
     console.print("[green]✓[/] Each bad message cost only itself. The emulator is stopped.")
-    console.print(f"  The worker is {EXAMPLE}/src/app.py, and its stack {EXAMPLE}/main.tf.")
+    console.print(f"  Read next: {EXAMPLE}/main.tf and {EXAMPLE}/src/app.py")
     return 0
 
 

@@ -123,6 +123,14 @@ def test_there_are_two_dead_letters_and_each_has_its_body_and_a_reason(emulated,
     assert all(letter["reason"] and letter["error"] for letter in letters)
 
 
+def test_the_snowfence_command_lists_them_and_leaves_them(orders, sent, ending, capfd):
+    orders.list_dead_letters()
+    listing = capfd.readouterr().out
+    assert "crashed" in listing
+    assert "ConnectionError" in listing
+    assert next(orders.watch(sent)).fates[BAD].dead_letters == ending.fates[BAD].dead_letters
+
+
 def test_the_demo_would_show_this_ending_and_accept_it(ending):
     console = Console(width=80, record=True)
     console.print(orders_table(ending))
