@@ -9,7 +9,10 @@ import typer
 from snowfence.cli._errors import EXPECTED_ERRORS, explain
 from snowfence.cli._interrupts import kill_as_ctrl_c
 from snowfence.cli._terminal import say, warn
+from snowfence.cli.bundle import commands as bundle
 from snowfence.cli.dlq import commands as dlq
+from snowfence.cli.messages import commands as messages
+from snowfence.cli.pipeline import commands as pipeline
 
 # Typer's own tracebacks may show local variables, and those hold message bodies.
 app = typer.Typer(
@@ -21,6 +24,11 @@ app = typer.Typer(
 )
 _dlq = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
+app.command()(pipeline.status)
+app.command()(pipeline.check)
+app.command()(messages.send)
+app.command()(messages.run)
+app.command()(bundle.build)
 _dlq.command("list")(dlq.list_)
 _dlq.command()(dlq.redrive)
 _dlq.command()(dlq.drop)

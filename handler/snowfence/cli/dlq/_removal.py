@@ -8,6 +8,7 @@ from typing import Any
 
 from snowfence.cli._batches import send_in_order
 from snowfence.cli._core import MOST_ENTRIES
+from snowfence.cli._errors import CommandError
 from snowfence.cli._interrupts import uninterrupted
 from snowfence.cli._queues import Queue
 from snowfence.cli.dlq._letters import Letter, redrive_entry
@@ -88,3 +89,5 @@ class Redrive:
         refused = reader.delete(ids)
         self.tally.not_deleted -= len(ids) - len(refused)
         self.tally.refusals.update(refused.values())
+        if refused:
+            raise CommandError("Stopped, so that no more messages end up in both queues.")

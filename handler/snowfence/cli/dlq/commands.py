@@ -176,6 +176,11 @@ def _open(
             f"{source.name} has no dead-letter queue that you can see. "
             f"`snowfence check {source.name}` says how to add one."
         )
+    if dlq.dead_letter_arn:
+        warn(
+            f"{dlq.name} has a redrive policy of its own, and each reading counts as a receive. "
+            f"After {dlq.max_receive_count}, SQS moves a message to {dlq.dead_letter_arn}."
+        )
     others = set(source_names(aws, dlq)) - {source.name}
     criteria = replace(criteria, queue_name=source.name, other_queues=others)
     return source, Job(aws.sqs, dlq, criteria, as_json)

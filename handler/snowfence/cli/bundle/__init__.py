@@ -1,0 +1,1 @@
+"""`snowfence build`: a function's zip, with its dependencies."""

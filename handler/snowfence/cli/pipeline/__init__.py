@@ -1,0 +1,1 @@
+"""`snowfence status` and `snowfence check`: a live pipeline, seen from outside."""

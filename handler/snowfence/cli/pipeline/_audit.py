@@ -1,0 +1,68 @@
+"""Applies every rule to a pipeline."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from snowfence.cli.pipeline import _mapping_rules, _queue_rules, _settings_rules
+from snowfence.cli.pipeline._findings import Finding, Fixes
+from snowfence.cli.pipeline._model import Alarm, Consumer, Pipeline
+
+
+def audit(pipeline: Pipeline, alarms: Sequence[Alarm] | None, fixes: Fixes) -> list[Finding]:
+    """Faults first."""
+    findings = list(_of_queues(pipeline, alarms, fixes))
+    for consumer in pipeline.consumers:
+        findings += [
+            replace(each, function=consumer.label)
+            for each in _of_consumer(pipeline, consumer, fixes)
+        ]
+    return sorted(findings, key=lambda each: each.level != "fault")
+
+
+def blind_spots(pipeline: Pipeline, alarms: Sequence[Alarm] | None) -> Iterator[str]:
+    yield "whether the code is idempotent"
+    yield "whether the code reports its failed messages, and keeps FIFO order"
+    yield "whether the function's role allows what the code does"
+    if pipeline.dlq and alarms is None:
+        yield "the alarms: cloudwatch:DescribeAlarms was refused"
+    for each in pipeline.consumers:
+        if each.variables is None:
+            yield f"the settings of {each.label}: you may not decrypt its variables"
+        if each.encrypts_filters and not each.filters:
+            yield f"the filters of {each.label}: they are encrypted"
+        if each.provisioned and each.reserved_concurrency:
+            yield f"whether provisioned pollers outrun the reserved concurrency of {each.label}"
+
+
+def _of_queues(
+    pipeline: Pipeline, alarms: Sequence[Alarm] | None, fixes: Fixes
+) -> Iterator[Finding]:
+    queue, dlq = pipeline.queue, pipeline.dlq
+    if not pipeline.consumers:
+        yield _queue_rules.no_consumer(queue, fixes)
+    if dlq is None:
+        yield _queue_rules.no_dead_letter_queue(queue, fixes)
+        return
+    settings = filter(None, map(_settings_rules.settings_of, pipeline.consumers))
+    backoff = max(map(_settings_rules.longest_backoff_seconds, settings), default=0)
+    yield from _queue_rules.dead_letter_retention(queue, dlq, fixes)
+    yield from _queue_rules.receive_count(queue, dlq, fixes)
+    yield from _queue_rules.retention(queue, dlq, backoff, fixes)
+    if alarms is not None:
+        yield from _queue_rules.alarm(dlq, alarms, fixes)
+
+
+def _of_consumer(pipeline: Pipeline, consumer: Consumer, fixes: Fixes) -> Iterator[Finding]:
+    queue, dlq = pipeline.queue, pipeline.dlq
+    yield from _mapping_rules.partial_responses(consumer, fixes)
+    yield from _mapping_rules.visibility(queue, consumer, fixes)
+    yield from _mapping_rules.concurrency(consumer, fixes)
+    yield from _mapping_rules.filters(consumer, fixes)
+    yield from _mapping_rules.state(consumer, fixes)
+    yield from _settings_rules.validity(queue, dlq, consumer, fixes)
+    if settings := _settings_rules.settings_of(consumer):
+        yield from _settings_rules.queue_url(queue, consumer, settings, fixes)
+        yield from _settings_rules.idempotency_ttl(queue, consumer, settings, fixes)
+        if dlq:
+            yield from _settings_rules.dead_letter_url(dlq, consumer, settings, fixes)
+            yield from _settings_rules.receives(queue, dlq, consumer, settings, fixes)

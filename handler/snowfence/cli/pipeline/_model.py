@@ -1,0 +1,47 @@
+"""What AWS says of a queue and what consumes it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from snowfence.cli._queues import Queue
+
+
+@dataclass(frozen=True, kw_only=True)
+class Consumer:
+    """An event source mapping, and the version of the function that it invokes."""
+
+    uuid: str
+    state: str
+    function_name: str
+    qualifier: str | None
+    timeout_seconds: int
+    batch_size: int
+    window_seconds: int
+    reports_failures: bool
+    filters: Sequence[str]
+    encrypts_filters: bool
+    max_concurrency: int | None
+    provisioned: bool
+    reserved_concurrency: int | None
+    concurrency_of_others: int
+    """What the function's other mappings may use of the reserved concurrency."""
+    log_group: str
+    variables: Mapping[str, str] | None = field(repr=False)
+    """Only the SNOWFENCE_* ones. None if they cannot be decrypted."""
+
+    @property
+    def label(self) -> str:
+        return ":".join(filter(None, (self.function_name, self.qualifier)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alarm:
+    name: str
+    notifies: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pipeline:
+    queue: Queue
+    dlq: Queue | None
+    consumers: Sequence[Consumer]

@@ -1,0 +1,128 @@
+"""The `status` and `check` commands."""
+
+import shlex
+from dataclasses import asdict
+from typing import Any
+
+import typer
+
+from snowfence.cli._aws import Aws
+from snowfence.cli._options import AsJson, Profile, QueueName, Region
+from snowfence.cli._queues import open_queue
+from snowfence.cli._terminal import say, say_json
+from snowfence.cli._words import counted
+from snowfence.cli.pipeline._audit import audit, blind_spots
+from snowfence.cli.pipeline._discovery import find_alarms, find_pipeline
+from snowfence.cli.pipeline._findings import Finding, Fixes
+from snowfence.cli.pipeline._model import Pipeline
+from snowfence.cli.pipeline._retry_schedule import retry_schedule
+
+
+def status(
+    queue: QueueName, as_json: AsJson = False, profile: Profile = None, region: Region = None
+) -> None:
+    """Show what is waiting, what has failed, and what consumes the queue.
+
+    \b
+    Examples:
+      snowfence status orders
+      snowfence status "$(terraform output -raw queue_url)" --json
+    """
+    aws, source = open_queue(queue, profile, region)
+    report = _status(aws, find_pipeline(aws, source))
+    if as_json:
+        say_json(report)
+        return
+    rows = [
+        ("Queue", source.arn),
+        (
+            "Waiting",
+            f"{source.waiting:,}" + f" (and {source.delayed:,} delayed)" * (source.delayed > 0),
+        ),
+        ("In flight", f"{source.in_flight:,} (running, or waiting for a retry)"),
+        ("Dead letters", _dead_letters(report)),
+    ]
+    for each in report["consumers"]:
+        rows += [
+            ("Consumer", f"{each['function']}, {each['state'].lower()}"),
+            ("Retries", each["retries"]),
+            ("Logs", each["logs_command"]),
+        ]
+    if not report["consumers"]:
+        rows.append(("Consumer", "none: no Lambda function of this account reads the queue"))
+    if report["dead_letters"]:
+        rows.append(("Next", shlex.join(["snowfence", "dlq", "list", source.name, *aws.flags])))
+    for label, value in rows:
+        say(f"{label:<14}{value}")
+
+
+def check(
+    queue: QueueName, as_json: AsJson = False, profile: Profile = None, region: Region = None
+) -> None:
+    """Audit a live pipeline for settings that lose or repeat messages.
+
+    It changes nothing. It exits with 0 if sound, 1 on a fault, and 2 if it could not look.
+
+    \b
+    Examples:
+      snowfence check orders
+      snowfence check arn:aws:sqs:eu-west-1:123456789012:orders --json
+    """
+    aws, source = open_queue(queue, profile, region)
+    pipeline = find_pipeline(aws, source)
+    alarms = find_alarms(aws, pipeline.dlq) if pipeline.dlq else None
+    findings = audit(pipeline, alarms, Fixes(aws.command))
+    unseen = list(blind_spots(pipeline, alarms))
+    faults = sum(each.level == "fault" for each in findings)
+    if as_json:
+        listed = [asdict(each) for each in findings]
+        say_json({"queue": source.arn, "faults": faults, "findings": listed, "not_seen": unseen})
+    else:
+        for finding in findings:
+            _print_finding(finding)
+        advice = counted(len(findings) - faults, "piece")
+        say(f"{source.name}: {counted(faults, 'fault')}, {advice} of advice.", style="bold")
+        if findings:
+            say("If Terraform or CloudFormation made the pipeline, make the changes there.")
+        say("This check cannot see:")
+        for each in unseen:
+            say(f"  - {each}")
+    raise typer.Exit(1 if faults else 0)
+
+
+def _status(aws: Aws, pipeline: Pipeline) -> dict[str, Any]:
+    queue, dlq = pipeline.queue, pipeline.dlq
+    return {
+        "queue": queue.arn,
+        "waiting": queue.waiting,
+        "delayed": queue.delayed,
+        "in_flight": queue.in_flight,
+        "dead_letter_queue": dlq.name if dlq else None,
+        "dead_letters": dlq.messages if dlq else None,
+        "consumers": [
+            {
+                "function": each.label,
+                "mapping_uuid": each.uuid,
+                "state": each.state,
+                "retries": retry_schedule(pipeline, each),
+                "logs_command": aws.command("logs", "tail", each.log_group, "--since", "1h"),
+            }
+            for each in pipeline.consumers
+        ],
+    }
+
+
+def _dead_letters(report: dict[str, Any]) -> str:
+    if report["dead_letter_queue"] is None:
+        return "no dead-letter queue"
+    return f"{report['dead_letters']:,} in {report['dead_letter_queue']}"
+
+
+def _print_finding(finding: Finding) -> None:
+    where = f" ({finding.function})" if finding.function else ""
+    style = "bold red" if finding.level == "fault" else "yellow"
+    say(f"{finding.level.upper()}{where}: {finding.problem}", style=style)
+    say(f"  found:   {finding.found}")
+    say(f"  advised: {finding.advised}")
+    say(f"  fix:     {finding.fix}")
+    say()

@@ -1,0 +1,221 @@
+import os
+import random
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import snowfence as package
+
+APP = "import snowfence\n\n@snowfence.handler\ndef handler(message): ...\n"
+THIS_PYTHON = f"python3.{sys.version_info.minor}"
+
+
+def write(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def add_wheel(folder, name, version="1", tag="py3-none-any", needs=""):
+    info = f"{name}-{version}.dist-info"
+    requires = f"Requires-Dist: {needs}\n" if needs else ""
+    with zipfile.ZipFile(folder / f"{name}-{version}-{tag}.whl", "w") as wheel:
+        wheel.writestr(f"{name}/__init__.py", f"BUILD = '{version} {tag}'")
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}"
+        wheel.writestr(f"{info}/METADATA", metadata)
+        wheel.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n")
+        wheel.writestr(f"{info}/entry_points.txt", f"[console_scripts]\n{name} = {name}:main\n")
+        wheel.writestr(f"{info}/RECORD", "")
+
+
+def contents(path="function.zip"):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+@pytest.fixture
+def src(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, {"src/app.py": APP})
+    return tmp_path / "src"
+
+
+@pytest.fixture
+def wheels(tmp_path, monkeypatch):
+    """A folder in place of the package index."""
+    folder = tmp_path / "wheels"
+    folder.mkdir()
+    add_wheel(folder, "aws_lambda_powertools", "3.40")
+    add_wheel(folder, "pydantic", "2.10")
+    (tmp_path / "uv.toml").write_text(f"no-index = true\nfind-links = ['{folder}']\n")
+    monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "uv.toml"))
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    return folder
+
+
+def test_ships_the_code_and_snowfence_and_nothing_private(snowfence, src, wheels, tmp_path):
+    private = [".env", "lib/prod.env", ".git/config", "terraform.tfstate.backup", "a.auto.tfvars"]
+    private += ["main.tf", "__pycache__/app.pyc", "env/pyvenv.cfg", "env/lib/big.py"]
+    write(src, dict.fromkeys(private, "a-secret") | {"lib/rates.csv": "1"})
+    write(src, {"requirements.txt": f"# a-secret\n{wheels}/pydantic-2.10-py3-none-any.whl"})
+    (src / "lib/loop").symlink_to(src)
+
+    assert snowfence("build", "src").code == 0
+
+    files = contents()
+    assert {"app.py", "lib/rates.csv", "aws_lambda_powertools/__init__.py"} <= files.keys()
+    assert files["snowfence/__init__.py"] == Path(package.__file__).read_bytes()
+    assert not [name for name in files if name.startswith(("snowfence/cli", "bin/", "lib/loop"))]
+    everything = b"".join(files.values())
+    for leak in ("a-secret", str(tmp_path), sys.prefix):
+        assert leak.encode() not in everything
+
+
+@pytest.mark.parametrize(
+    "options", [[], pytest.param(["--bytecode", "--runtime", THIS_PYTHON], marks=pytest.mark.slow)]
+)
+def test_the_zip_depends_on_names_and_contents_alone(snowfence, src, wheels, tmp_path, options):
+    first = snowfence("build", "src", "-o", "src/out.zip", "--json", *options).json["sha256"]
+    other = shutil.copytree(src, tmp_path / "else where")
+    os.utime(other / "app.py", (0, 0))
+    (other / "app.py").chmod(0o600)
+
+    again = snowfence("build", other, "-o", other / "out.zip", "--json", *options)
+
+    assert again.json["sha256"] == first
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        {"requirements.txt": "\ufeffsnowfence==9\r\nplugin\r\n"},
+        {"requirements.txt": "snowfence @ git+http://127.0.0.1:9/snowfence.git\nplugin"},
+        {"requirements.txt": "-r more/base.txt", "more/base.txt": "Snowfence[cli]\nplugin"},
+        {"pyproject.toml": '[project]\nname="a"\nversion="1"\ndependencies=["snowfence","plugin"]'},
+    ],
+)
+def test_snowfence_is_never_fetched_by_name(snowfence, src, wheels, manifest):
+    add_wheel(wheels, "snowfence", "9")
+    add_wheel(wheels, "plugin", needs="snowfence")
+    write(src, manifest)
+
+    packages = snowfence("build", "src", "--json").json["packages"]
+
+    assert packages == ["aws_lambda_powertools-3.40", "plugin-1"]
+
+
+def test_a_typed_body_brings_pydantic(snowfence, src, wheels):
+    write(src, {"app.py": "@snowfence.handler(body=Order)\ndef handler(message): ..."})
+    assert "pydantic-2.10" in snowfence("build", "src", "--json").json["packages"]
+
+
+@pytest.mark.parametrize(
+    ("options", "tag"),
+    [
+        ([], "cp313-cp313-manylinux_2_28_aarch64"),
+        (["--architecture", "x86_64"], "cp313-cp313-manylinux_2_28_x86_64"),
+        (["--runtime", "python3.11"], "cp311-cp311-manylinux_2_17_aarch64"),
+    ],
+)
+def test_wheels_are_those_for_lambda(snowfence, src, wheels, tmp_path, options, tag):
+    for python in ("cp311", "cp313"):
+        for system in ("2_17_aarch64", "2_28_aarch64", "2_39_aarch64", "2_28_x86_64"):
+            add_wheel(wheels, "native", tag=f"{python}-{python}-manylinux_{system}")
+    write(tmp_path, {"deploy.txt": "native"})
+
+    snowfence("build", "src", "-r", "deploy.txt", *options)
+
+    assert tag.encode() in contents()["native/__init__.py"]
+
+
+def test_versions_come_from_uv_lock(snowfence, src, wheels):
+    add_wheel(wheels, "plugin", "1")
+    project = '[project]\nname="a"\nversion="1"\nrequires-python=">=3.11"\ndependencies=["plugin"]'
+    write(src, {"pyproject.toml": project})
+    lock = [sys.executable, "-m", "uv", "lock", "--python", sys.executable]
+    subprocess.run(lock, cwd=src, check=True)
+    add_wheel(wheels, "plugin", "2")
+
+    assert "plugin-1" in snowfence("build", "src", "--json").json["packages"]
+
+
+def test_a_missing_dependency_keeps_the_last_zip(snowfence, src, wheels):
+    write(src, {"requirements.txt": "not-there", "../function.zip": "old"})
+    result = snowfence("build", "src")
+    assert (result.code, Path("function.zip").read_text()) == (2, "old")
+    assert "not-there" in result.err
+
+
+def test_a_zip_over_the_limits_is_refused_and_its_largest_parts_named(
+    snowfence, src, wheels, monkeypatch
+):
+    monkeypatch.setattr("snowfence.cli.bundle._archive.MOST_ZIPPED_BYTES", 2**20)
+    write(src, {"model/weights": random.Random(0).randbytes(2**20)})
+    assert "largest parts are model (1.0 MB), snowfence" in snowfence("build", "src").err
+    assert not Path("function.zip").exists()
+    assert snowfence("build", "src", "--s3").code == 0
+
+    os.truncate(src / "model/weights", 251 * 2**20)
+    assert "unpacked, and Lambda takes 250.0 MB" in snowfence("build", "src", "--s3").err
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "words"),
+    [
+        ({}, ["nowhere"], "nowhere: No such file"),
+        ({"data/a.csv": ""}, ["src/data"], "holds no Python file"),
+        ({}, ["src", "--runtime", "nodejs22.x"], "Use python3.11 or later"),
+        ({}, ["src", "--architecture", "sparc"], "Use arm64 or x86_64"),
+        ({}, ["src", "-o", "src/app.py"], "ends in .zip"),
+        ({"snowfence.py": ""}, ["src"], "and a dependency have snowfence"),
+        ({"pyproject.toml": "["}, ["src"], "not valid TOML"),
+        ({"pyproject.toml": "[tool.poetry.dependencies]"}, ["src"], "poetry export"),
+    ],
+)
+def test_bad_input_names_the_fix(snowfence, src, wheels, files, arguments, words):
+    write(src, files)
+    result = snowfence("build", *arguments)
+    assert result.code == 2
+    assert words in result.err.splitlines()[-1]
+
+
+BACKEND = """
+import shutil
+
+def build_wheel(folder, *args, **kwargs):
+    shutil.copy("{wheel}", folder)
+    return "{wheel}"
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("tag", "code"), [("py3-none-any", 0), ("py3-none-linux_x86_64", 2)])
+def test_a_local_package_is_built_unless_it_is_native(snowfence, src, wheels, tmp_path, tag, code):
+    build_system = '[build-system]\nrequires=[]\nbuild-backend="backend"\nbackend-path=["."]'
+    backend = BACKEND.format(wheel=f"shared-1-{tag}.whl")
+    project = f'[project]\nname="shared"\nversion="1"\n{build_system}'
+    write(tmp_path / "shared", {"pyproject.toml": project, "backend.py": backend})
+    add_wheel(tmp_path / "shared", "shared", tag=tag)
+    write(src, {"requirements.txt": "-e ../shared"})
+
+    assert snowfence("build", "src", "--architecture", "x86_64").code == code
+    assert code or "shared/__init__.py" in contents()
+
+
+@pytest.mark.slow
+def test_the_zip_runs_by_itself_from_its_bytecode(snowfence, src, tmp_path):
+    assert snowfence("build", "src", "--bytecode", "--runtime", THIS_PYTHON).code == 0
+    shutil.unpack_archive("function.zip", tmp_path / "task")
+    event = {"Records": [{"messageId": "good", "body": "a"}, {"messageId": "empty"}]}
+    script = f"import app; print(app.handler({event}, None))"
+
+    command = [sys.executable, "-S", "-E", "-B", "-v", "-c", script]
+    result = subprocess.run(command, cwd=tmp_path / "task", capture_output=True, text=True)
+
+    assert result.stdout.endswith("{'batchItemFailures': [{'itemIdentifier': 'empty'}]}\n")
+    assert f"code object from '{tmp_path}/task/snowfence/__pycache__/_engine" in result.stderr

@@ -1,0 +1,94 @@
+import functools
+import io
+import json
+from typing import NamedTuple
+
+import botocore.loaders
+import pytest
+from botocore.client import BaseClient
+
+from snowfence.cli import main
+from tests.cli.support import Clock, MemoryQueues, Queues
+
+# Each command makes a session, which would read AWS's service models from disk again.
+_shared_loader = functools.cache(botocore.loaders.create_loader)
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(each) for each in self.out.splitlines()]
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Calls:
+    """Every AWS call. An interceptor gets the request, and a function that makes the real call."""
+
+    def __init__(self):
+        self.made = []
+        self.intercept = {}
+        self.backend = None
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    calls = Calls()
+    real = BaseClient._make_api_call
+
+    def call(client, operation, request):
+        def proceed(request):
+            if calls.backend:
+                return calls.backend(operation, request)
+            # moto would really wait.
+            no_wait = {"WaitTimeSeconds": 0} if "WaitTimeSeconds" in request else {}
+            return real(client, operation, request | no_wait)
+
+        calls.made.append((client.meta.service_model.service_name, operation, request))
+        interceptor = calls.intercept.get(operation)
+        return interceptor(request, proceed) if interceptor else proceed(request)
+
+    monkeypatch.setattr("botocore.session.create_loader", _shared_loader)
+    monkeypatch.setattr(BaseClient, "_make_api_call", call)
+    return calls
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr("snowfence.cli.dlq._reader.time", clock)
+    monkeypatch.setattr("snowfence.cli.dlq._removal.time", clock)
+    return clock
+
+
+@pytest.fixture
+def snowfence(capfd, monkeypatch, calls, clock):
+    def run(*arguments, stdin=""):
+        capfd.readouterr()
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        with pytest.raises(SystemExit) as exit_:
+            main([str(each) for each in arguments])
+        return Result(exit_.value.code, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def queues(aws):
+    return Queues()
+
+
+@pytest.fixture
+def standard(calls, clock):
+    return MemoryQueues(calls, clock)
+
+
+@pytest.fixture
+def fifo(calls, clock):
+    return MemoryQueues(calls, clock, fifo=True)

@@ -1,0 +1,199 @@
+import json
+import shlex
+
+import boto3
+import pytest
+
+from tests.cli.support import ARN, Queues, add_function, denying
+
+
+def findings(result, level="fault"):
+    return {each["check"]: each for each in result.json["findings"] if each["level"] == level}
+
+
+def add_alarm(queue_name, metric="ApproximateNumberOfMessagesVisible", actions=("a-topic",)):
+    boto3.client("cloudwatch").put_metric_alarm(
+        AlarmName=f"{queue_name}-{metric}",
+        Namespace="AWS/SQS",
+        MetricName=metric,
+        Dimensions=[{"Name": "QueueName", "Value": queue_name}],
+        Statistic="Maximum",
+        Period=60,
+        EvaluationPeriods=1,
+        Threshold=0,
+        ComparisonOperator="GreaterThanThreshold",
+        AlarmActions=list(actions),
+    )
+
+
+@pytest.mark.parametrize("suffix", ["", ".fifo"])
+def test_the_modules_defaults_are_sound(snowfence, aws, suffix):
+    add_function(Queues(f"orders{suffix}", dlq=f"orders-dlq{suffix}"))
+    add_alarm(f"orders-dlq{suffix}")
+
+    result = snowfence("check", f"orders{suffix}")
+
+    assert result.code == 0
+    assert "0 faults, 0 pieces of advice" in result.out
+    assert "whether the code is idempotent" in result.out
+
+
+FILTER = {"Filters": [{"Pattern": '{"body": {"kind": ["paid"]}}'}]}
+OTHER_QUEUE = "https://sqs.us-east-1.amazonaws.com/123456789012/refunds"
+
+
+@pytest.mark.parametrize(
+    ("queue", "function", "check", "fix"),
+    [
+        ({}, {"FunctionResponseTypes": []}, "report_batch_item_failures", "--uuid {uuid} "),
+        ({}, {"MaximumBatchingWindowInSeconds": 1}, "visibility_timeout", '"181"'),
+        ({}, {"timeout": 200}, "visibility_timeout", '"1200"'),
+        ({"dlq": None}, {}, "dead_letter_queue", "create-queue --queue-name orders-dlq"),
+        ({"MessageRetentionPeriod": "1209600"}, {}, "dead_letter_retention", '"604800"'),
+        ({"receives": 4}, {"variables": {}}, "max_receive_count", 'maxReceiveCount\\": 5'),
+        ({"MessageRetentionPeriod": "3600"}, {}, "retention", '"19800"'),
+        ({}, {"reserved": 0}, "reserved_concurrency", "--reserved-concurrent-executions 5"),
+        ({}, {"reserved": 20}, "reserved_concurrency", "MaximumConcurrency=20"),
+        (
+            {},
+            {"reserved": 20, "ScalingConfig": {"MaximumConcurrency": 21}},
+            "reserved_concurrency",
+            "--reserved-concurrent-executions 21",
+        ),
+        ({}, {"FilterCriteria": FILTER}, "filters", "--filter-criteria '{{}}'"),
+        ({"receives": 6}, {}, "settings", 'maxReceiveCount\\": 50'),
+        ({}, {"variables": {"SNOWFENCE_MAX_ATTEMPTS": "five"}}, "settings", "MAX_ATTEMPTS = "),
+        ({}, {"variables": {"SNOWFENCE_QUEUE_URL": ""}}, "settings", '/orders"'),
+        ({}, {"variables": {"SNOWFENCE_QUEUE_URL": OTHER_QUEUE}}, "settings", '/orders"'),
+        (
+            {},
+            {"variables": {"SNOWFENCE_DEAD_LETTER_QUEUE_URL": OTHER_QUEUE}},
+            "settings",
+            '/orders-dlq"',
+        ),
+    ],
+)
+def test_each_fault_is_found_alone_with_its_fix(snowfence, aws, queue, function, check, fix):
+    uuid = add_function(Queues(**queue), **function)
+
+    result = snowfence("check", "orders", "--json")
+
+    assert (result.code, list(findings(result))) == (1, [check])
+    assert fix.format(uuid=uuid) in findings(result)[check]["fix"]
+    assert "a-secret" not in result.out
+
+
+def test_following_the_fixes_makes_the_queue_sound(snowfence, aws):
+    queues = Queues(dlq=None, VisibilityTimeout="30")
+    add_function(queues, variables={})
+    for finding in findings(snowfence("check", "orders", "--json")).values():
+        for command in finding["fix"].split(" && "):
+            _, _, action, _, target, _, attributes, *_ = shlex.split(command)
+            key = "QueueName" if action == "create-queue" else "QueueUrl"
+            method = getattr(queues.sqs, action.replace("-", "_"))
+            method(**{key: target}, Attributes=json.loads(attributes))
+
+    assert snowfence("check", "orders").code == 0
+
+
+def test_a_finding_prints_what_was_found_what_is_advised_and_one_line_to_copy(snowfence, queues):
+    uuid = add_function(queues, FunctionResponseTypes=[])
+    assert snowfence("check", "orders").out.splitlines()[1:4] == [
+        "  found:   ReportBatchItemFailures is off",
+        "  advised: on",
+        f"  fix:     aws lambda update-event-source-mapping --uuid {uuid} "
+        "--function-response-types ReportBatchItemFailures --region us-east-1",
+    ]
+
+
+def test_a_queue_that_nothing_reads_is_a_fault(snowfence, queues):
+    assert list(findings(snowfence("check", "orders", "--json"))) == ["consumer"]
+
+
+def test_a_deleted_dead_letter_queue_is_a_fault(snowfence, queues):
+    add_function(queues)
+    queues.sqs.delete_queue(QueueUrl=queues.dlq)
+    found = findings(snowfence("check", "orders", "--json"))["dead_letter_queue"]["found"]
+    assert "orders-dlq does not exist" in found
+
+
+def test_fifo_needs_no_longer_retention(snowfence, aws):
+    add_function(Queues("orders.fifo", dlq="orders-dlq.fifo", MessageRetentionPeriod="1209600"))
+    assert snowfence("check", "orders.fifo").code == 0
+
+
+@pytest.mark.parametrize(
+    ("function", "check"),
+    [
+        ({"Enabled": False}, "consumer"),
+        ({"reserved": 2, "ScalingConfig": {"MaximumConcurrency": 2}}, "reserved_concurrency"),
+        ({"variables": {"SNOWFENCE_DEAD_LETTER_QUEUE_URL": ""}}, "settings"),
+        ({"variables": {"SNOWFENCE_IDEMPOTENCY_TTL_SECONDS": "60"}}, "settings"),
+    ],
+)
+def test_advice_does_not_fail_the_check(snowfence, queues, function, check):
+    add_function(queues, **function)
+    result = snowfence("check", "orders", "--json")
+    assert (result.code, set(findings(result, "advice"))) == (0, {check, "alarm"})
+
+
+def test_an_alarm_counts_only_if_it_would_tell_someone(snowfence, queues):
+    add_function(queues)
+    add_alarm("orders")
+    add_alarm("orders-dlq", "NumberOfMessagesSent")
+    assert (
+        findings(snowfence("check", "orders", "--json"), "advice")["alarm"]["found"] == "no alarm"
+    )
+
+    add_alarm("orders-dlq", actions=[])
+    assert "has no enabled action" in snowfence("check", "orders").out
+
+
+def test_other_mappings_share_the_reserved_concurrency(snowfence, queues):
+    limit = {"ScalingConfig": {"MaximumConcurrency": 10}}
+    add_function(queues, reserved=15, **limit)
+    assert snowfence("check", "orders").code == 0
+
+    Queues("refunds", dlq=None)
+    boto3.client("lambda").create_event_source_mapping(
+        EventSourceArn=ARN + "refunds", FunctionName="worker", **limit
+    )
+    assert "--reserved-concurrent-executions 20" in snowfence("check", "orders").out
+
+
+def test_an_alias_on_a_later_page_is_judged_by_its_own_version(snowfence, queues, calls):
+    add_function(queues, timeout=100)
+    lambda_ = boto3.client("lambda")
+    version = lambda_.publish_version(FunctionName="worker")["Version"]
+    lambda_.create_alias(FunctionName="worker", Name="live", FunctionVersion=version)
+    lambda_.update_function_configuration(FunctionName="worker", Timeout=30)
+    (mapping,) = lambda_.list_event_source_mappings()["EventSourceMappings"]
+    # moto drops the qualifier from a mapping.
+    aliased = mapping | {"FunctionArn": mapping["FunctionArn"] + ":live"}
+    pages = {None: {"NextMarker": "more"}, "more": {"EventSourceMappings": [aliased]}}
+    calls.intercept["ListEventSourceMappings"] = lambda request, _: pages[request.get("Marker")]
+
+    finding = findings(snowfence("check", "orders", "--json"))["visibility_timeout"]
+
+    assert (finding["function"], finding["advised"][:5]) == ("worker:live", "600 s")
+    (asked,) = [each[2] for each in calls.made if each[1] == "GetFunctionConcurrency"]
+    assert asked["FunctionName"].endswith(":worker")
+
+
+def test_says_what_it_was_not_allowed_to_see(snowfence, queues, calls):
+    add_function(queues)
+    calls.intercept["DescribeAlarms"] = denying("DescribeAlarms")
+    locked = {"Environment": {"Error": {"ErrorCode": "AccessDeniedException"}}}
+    calls.intercept["GetFunctionConfiguration"] = lambda request, go: go(request) | locked
+
+    result = snowfence("check", "orders")
+
+    assert result.code == 0
+    assert "DescribeAlarms was refused" in result.out
+    assert "may not decrypt" in result.out
+
+
+def test_exits_with_2_when_it_cannot_look(snowfence, queues, calls):
+    calls.intercept["ListEventSourceMappings"] = denying("ListEventSourceMappings")
+    result = snowfence("check", "orders")
+    assert (result.code, result.out) == (2, "")

@@ -1,0 +1,207 @@
+"""Stand-ins and shorthands for the command's tests."""
+
+import json
+from email.utils import formatdate
+
+import boto3
+from botocore.exceptions import ClientError
+
+from snowfence.testing._memory_sqs import MemoryQueue, MemorySqs
+
+ARN = "arn:aws:sqs:us-east-1:123456789012:"
+
+
+def refusal(operation, code, message="No."):
+    return ClientError({"Error": {"Code": code, "Message": message}}, operation)
+
+
+def text(value):
+    return {"DataType": "String", "StringValue": value}
+
+
+def failure(reason="exhausted", error_type="ValueError", error="It broke.", **more):
+    fields = {"reason": reason, "error_type": error_type, "error": error, **more}
+    return {"snowfence.failure": text(json.dumps(fields))}
+
+
+class Clock:
+    def __init__(self):
+        self.now = 1_800_000_000.0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+
+class Queues:
+    """A queue and its dead-letter queue in moto."""
+
+    def __init__(self, name="orders", *, dlq="orders-dlq", receives=55, **attributes):
+        self.sqs = boto3.client("sqs")
+        self.name = name
+        common = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
+        own = common | {"VisibilityTimeout": "180", "MessageRetentionPeriod": "604800"}
+        if dlq:
+            kept = common | {"MessageRetentionPeriod": "1209600"}
+            self.dlq = self.sqs.create_queue(QueueName=dlq, Attributes=kept)["QueueUrl"]
+            policy = {"deadLetterTargetArn": ARN + dlq, "maxReceiveCount": receives}
+            own["RedrivePolicy"] = json.dumps(policy)
+        self.url = self.sqs.create_queue(QueueName=name, Attributes=own | attributes)["QueueUrl"]
+
+    def bury(self, body, attributes=None, **more):
+        request = {"MessageBody": body, "MessageAttributes": attributes or {}, **more}
+        return self.sqs.send_message(QueueUrl=self.dlq, **request)["MessageId"]
+
+    def visible(self, url):
+        messages = []
+        while batch := self.sqs.receive_message(
+            QueueUrl=url,
+            MaxNumberOfMessages=10,
+            MessageAttributeNames=["All"],
+            MessageSystemAttributeNames=["All"],
+        ).get("Messages"):
+            messages += batch
+        return messages
+
+    def bodies(self, url):
+        return [each["Body"] for each in self.visible(url)]
+
+
+class MemoryQueues:
+    """The same on a virtual clock, with AWS's FIFO lock and expiring handles, which moto lacks."""
+
+    def __init__(self, calls, clock, *, fifo=False):
+        suffix = ".fifo" if fifo else ""
+        self.clock = clock
+        self.source = MemoryQueue(f"orders{suffix}", clock.monotonic)
+        self.dlq = MemoryQueue(f"orders-dlq{suffix}", clock.monotonic)
+        self.name = self.source.name
+        self.source_names = [self.name]
+        self.moved_from = {}
+        self.seconds_per_call = 0.01
+        self._queues = {each.url: each for each in (self.source, self.dlq)}
+        self._batches = MemorySqs(self.source, self.dlq)
+        self._buried = 0
+        calls.backend = self._answer
+
+    def bury(self, body, attributes=None, *, group=None, moved_from=None):
+        self._buried += 1
+        self.moved_from[body] = moved_from
+        self.dlq.send(
+            {
+                "MessageBody": body,
+                "MessageAttributes": attributes or {},
+                "MessageGroupId": group,
+                "MessageDeduplicationId": str(self._buried),
+            }
+        )
+
+    def bodies(self, queue):
+        return [each.body for each in queue.messages.values()]
+
+    def hidden(self):
+        return [
+            each.body for each in self.dlq.messages.values() if each.visible_at > self.clock.now
+        ]
+
+    def _answer(self, operation, request):
+        self.clock.sleep(self.seconds_per_call)
+        queue = self._queues.get(request.get("QueueUrl"))
+        match operation:
+            case "GetQueueUrl":
+                return {"QueueUrl": MemoryQueue(request["QueueName"], None).url}
+            case "GetQueueAttributes":
+                headers = {"HTTPHeaders": {"date": formatdate(self.clock.now, usegmt=True)}}
+                return {"Attributes": self._attributes(queue), "ResponseMetadata": headers}
+            case "ListDeadLetterSourceQueues":
+                return {"queueUrls": [MemoryQueue(each, None).url for each in self.source_names]}
+            case "ReceiveMessage":
+                queue.visibility_seconds = request["VisibilityTimeout"]
+                records = queue.receive(request["MaxNumberOfMessages"])
+                return {"Messages": [self._message(each) for each in records]}
+            case "SendMessageBatch":
+                return self._batches.send_message_batch(**request)
+            case "DeleteMessageBatch":
+                return self._batches.delete_message_batch(**request)
+            case "ChangeMessageVisibilityBatch":
+                return self._batches.change_message_visibility_batch(**request)
+
+    def _attributes(self, queue):
+        hidden = sum(each.visible_at > self.clock.now for each in queue.messages.values())
+        policy = {"deadLetterTargetArn": ARN + self.dlq.name, "maxReceiveCount": 5}
+        return {
+            "QueueArn": ARN + queue.name,
+            "ApproximateNumberOfMessages": len(queue.messages) - hidden,
+            "ApproximateNumberOfMessagesNotVisible": hidden,
+            "ApproximateNumberOfMessagesDelayed": 0,
+            "VisibilityTimeout": 30,
+            "MessageRetentionPeriod": 1209600,
+            "MaximumMessageSize": 2**20,
+            "RedrivePolicy": json.dumps(policy) if queue is self.source else "",
+        }
+
+    def _message(self, record):
+        source = self.moved_from.get(record["body"])
+        return {
+            "MessageId": record["messageId"],
+            "ReceiptHandle": record["receiptHandle"],
+            "Body": record["body"],
+            "Attributes": record["attributes"]
+            | ({"DeadLetterQueueSourceArn": ARN + source} if source else {}),
+            "MessageAttributes": {
+                name: text(each["stringValue"])
+                for name, each in record["messageAttributes"].items()
+            },
+        }
+
+
+def refusing(refused):
+    """An interceptor for a batch call, in which SQS refuses the entries that `refused` picks."""
+
+    def intercept(request, proceed):
+        kept = [each for each in request["Entries"] if not refused(each)]
+        reply = proceed(request | {"Entries": kept}) if kept else {"Successful": []}
+        failed = [each["Id"] for each in request["Entries"] if each not in kept]
+        return reply | {"Failed": [{"Id": each, "Code": "InternalError"} for each in failed]}
+
+    return intercept
+
+
+def denying(operation, code="AccessDenied"):
+    def intercept(request, proceed):
+        raise refusal(operation, code)
+
+    return intercept
+
+
+def add_function(queues, *, timeout=30, variables=None, reserved=None, **mapping):
+    """A function and its mapping, as the Terraform module makes them by default."""
+    lambda_ = boto3.client("lambda")
+    role = boto3.client("iam").create_role(RoleName="worker", AssumeRolePolicyDocument="{}")
+    settings = {
+        "SNOWFENCE_QUEUE_URL": queues.url,
+        "SNOWFENCE_DEAD_LETTER_QUEUE_URL": getattr(queues, "dlq", ""),
+        "SNOWFENCE_LEDGER_TABLE": "orders-ledger",
+        "SNOWFENCE_MAX_ATTEMPTS": "5",
+        "SNOWFENCE_RETRY_WINDOW_SECONDS": "900",
+    }
+    environment = {} if variables == {} else settings | (variables or {})
+    arn = lambda_.create_function(
+        FunctionName="worker",
+        Runtime="python3.13",
+        Handler="app.handler",
+        Role=role["Role"]["Arn"],
+        Code={"ZipFile": b"PK"},
+        Timeout=timeout,
+        Environment={"Variables": environment | {"API_KEY": "a-secret"}},
+    )["FunctionArn"]
+    if reserved is not None:
+        lambda_.put_function_concurrency(
+            FunctionName="worker", ReservedConcurrentExecutions=reserved
+        )
+    defaults = {"FunctionResponseTypes": ["ReportBatchItemFailures"]}
+    return lambda_.create_event_source_mapping(
+        EventSourceArn=ARN + queues.name, FunctionName=arn, **defaults | mapping
+    )["UUID"]

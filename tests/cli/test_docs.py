@@ -1,0 +1,53 @@
+import json
+import re
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pytest
+
+from tests.cli.support import ARN, add_function
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def permission(service, operation, request):
+    """Batch calls have no IAM actions of their own."""
+    queue = request.get("QueueName") or request.get("QueueUrl", "").rpartition("/")[2]
+    function = request.get("FunctionName", "").replace("worker", "orders")
+    return f"{service}:{operation.removesuffix('Batch')}", ARN + queue if queue else function or "*"
+
+
+def test_the_operators_policy_allows_what_the_commands_call_and_no_other_action(
+    snowfence, queues, calls
+):
+    for body in "abc":
+        queues.bury(body)
+    add_function(queues, reserved=5, Enabled=False)
+    calls.made.clear()
+    for command in ["status", "check", "dlq list", "dlq redrive -y --limit 1", "dlq drop -y"]:
+        assert snowfence(*command.split(), "orders").code < 2
+    assert snowfence("send", "orders", "a").code == 0
+    used = {permission(*each) for each in calls.made}
+
+    (policy,) = re.findall(r"```json\n(.*?)```", (DOCS / "operations.md").read_text(), re.DOTALL)
+    allowed = [
+        (action, resource)
+        for statement in json.loads(policy)["Statement"]
+        for action in statement["Action"]
+        for resource in statement["Resource"]
+    ]
+
+    for action, resource in used:
+        assert any(action == each and fnmatch(resource, pattern) for each, pattern in allowed)
+    # That one is for `aws logs tail`.
+    assert dict(allowed).keys() - dict(used).keys() == {"logs:FilterLogEvents"}
+
+
+@pytest.mark.parametrize("page", ["operations.md", "cli.md"])
+def test_the_commands_shown_exist_with_their_options(snowfence, page):
+    shown = re.findall(r"^snowfence ((?:dlq )?\w+)(.*)", (DOCS / page).read_text(), re.MULTILINE)
+    assert shown
+    for command, rest in shown:
+        usage = snowfence(*command.split(), "--help")
+        assert usage.code == 0
+        assert all(option in usage.out for option in re.findall(r"--[a-z-]+", rest))
