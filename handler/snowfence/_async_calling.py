@@ -36,12 +36,13 @@ class AsyncCaller:
                 self._loop = _this_threads_loop()
             loop = self._loop
             result = helper.submit(copy_context().run, engine)
-            result.add_done_callback(lambda _: loop.call_soon_threadsafe(loop.stop))
-            while not result.done():
+            finished = asyncio.wrap_future(result, loop=loop)
+            finished.add_done_callback(lambda _: loop.stop())
+            while not finished.done():
                 # A task that raises one of these stops the loop. Whoever awaits it gets it too.
                 with suppress(SystemExit, KeyboardInterrupt):
                     loop.run_forever()
-            return result.result()
+            return finished.result()
 
     def call(self, message: Message[Any], deadline: Deadline) -> Call:
         assert self._loop is not None

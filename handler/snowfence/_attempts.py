@@ -11,6 +11,7 @@ from snowfence._describe import describe
 from snowfence._errors import InvalidMessage
 from snowfence._event import Delivery
 from snowfence._ledger import Claim, Ledger, Suspect
+from snowfence._ledger_rules import History
 from snowfence._message import Message, Metric
 from snowfence._outcomes import LEDGER_UNREACHABLE, OUT_OF_TIME, DeadLetter, Done, Outcome
 from snowfence._retries import after_exception, after_timeout
@@ -21,7 +22,7 @@ T = TypeVar("T")
 
 class Ready(NamedTuple):
     message: Message[Any]
-    claim: Claim | None = None
+    claim: Claim | None
 
 
 class Attempts:
@@ -47,21 +48,22 @@ class Attempts:
         # A suspect's death will be counted, so it needs a fair share of the time.
         if alone and not self._is_fair(self._deadline.left()):
             return OUT_OF_TIME
+        # A validator or key function that kills the process does so before there is a key to
+        # claim. So a message that keeps coming back is claimed by its id while it is decoded.
+        watch = None
+        if delivery.receive_count > self._backend.settings.max_attempts:
+            watch = self._claim(delivery, f"\0decoding {delivery.id}", alone=alone)
+        if not isinstance(watch, Claim | None):
+            return watch
         decoded = self._decode(delivery)
+        self._record(watch and watch._replace(before=History()), OUT_OF_TIME)
         if not isinstance(decoded, Decoded):
             return decoded
-        if self._ledger is None:
-            return Ready(decoded.message)
-        try:
-            claim = self._ledger.claim(
-                delivery, decoded.key, self._deadline.remaining(), alone=alone
-            )
-        except Exception as error:
-            log_trouble("ledger_call_failed", error)
-            return LEDGER_UNREACHABLE
-        if not isinstance(claim, Claim):
+        claim = self._claim(delivery, decoded.key, alone=alone)
+        if not isinstance(claim, Claim | None):
             return claim
-        return Ready(replace(decoded.message, attempt=claim.before.attempts + 1), claim)
+        attempt = claim.before.attempts + 1 if claim else delivery.receive_count
+        return Ready(replace(decoded.message, attempt=attempt), claim)
 
     def run(self, ready: Ready) -> Outcome:
         first = not self._any_started
@@ -70,18 +72,31 @@ class Attempts:
         call = self._caller.call(ready.message, self._deadline)
         self._durations_ms.append(round((self._backend.now() - started) * 1000, 3))
         outcome = self._judge(call, ready.message.attempt, first=first)
-        if self._ledger and ready.claim:
-            # The outcome stands whether or not it can be recorded.
-            try:
-                if not self._ledger.record(ready.claim, outcome):
-                    log_trouble("ledger_call_failed", code="LeaseLost")
-            except Exception as error:
-                log_trouble("ledger_call_failed", error)
+        self._record(ready.claim, outcome)
         return outcome
 
     def take_measurements(self) -> tuple[list[float], list[Metric]]:
         """Durations and the user's metrics since the last call."""
         return _drain(self._durations_ms), _drain(self._users_metrics)
+
+    def _claim(
+        self, delivery: Delivery, key: str, *, alone: bool
+    ) -> Claim | Suspect | Outcome | None:
+        if self._ledger is None:
+            return None
+        try:
+            return self._ledger.claim(delivery, key, self._deadline.remaining(), alone=alone)
+        except Exception as error:
+            log_trouble("ledger_call_failed", error)
+            return LEDGER_UNREACHABLE
+
+    def _record(self, claim: Claim | None, outcome: Outcome) -> None:
+        """The outcome stands whether or not it can be recorded."""
+        try:
+            if self._ledger and claim and not self._ledger.record(claim, outcome):
+                log_trouble("ledger_call_failed", code="LeaseLost")
+        except Exception as error:
+            log_trouble("ledger_call_failed", error)
 
     def _is_fair(self, seconds: float) -> bool:
         return self._deadline.is_fair(seconds, first=not self._any_started)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from snowfence._attempts import Attempts, Ready
@@ -15,7 +15,7 @@ from snowfence._deadline import Deadline
 from snowfence._decoding import Decoder
 from snowfence._event import Delivery, into_lanes
 from snowfence._ledger import Suspect
-from snowfence._outcomes import DeadLetter, Deferred, Done
+from snowfence._outcomes import DeadLetter, Deferred, Done, Failed
 from snowfence._schedule import Schedule
 from snowfence._settling import settle
 from snowfence._telemetry import (
@@ -113,6 +113,9 @@ class Invocation:
         if not isinstance(step, Deferred):
             # At once, since the next message may kill the process.
             log_outcome(delivery, step)
+        if isinstance(step, Failed | DeadLetter):
+            # Thousands of tracebacks would not fit in a small function's memory.
+            step = replace(step, error=step.error._replace(traceback=None))
         self._backend.observe(delivery, step)
         self._schedule.finish(delivery, step, followers)
         return isinstance(step, Done)

@@ -83,7 +83,7 @@ def _read_record(record: object) -> Delivery:
         raise _unexpected(f"a list of {type(record).__name__} values under Records")
     source = record.get("eventSource") or record.get("EventSource") or "aws:sqs"
     if source != "aws:sqs":
-        raise _unexpected(f"an event from {source!r:.40}")
+        raise _unexpected(f"a batch from {source!r:.40}")
     message_id = record.get("messageId")
     if not isinstance(message_id, str | int) or message_id == "":
         # It could not be reported as failed, so returning normally would delete it.
@@ -116,6 +116,6 @@ def _guess_event(event: object) -> str:
 
 def _unexpected(guess: str) -> UnexpectedEventError:
     return UnexpectedEventError(
-        f"Expected a batch from SQS, but the event looks like {guess}. Send it to the queue "
+        f"Expected an SQS event, but this looks like {guess}. Send it to the queue "
         "instead, or build a test event with snowfence.testing.sqs_event."
     )

@@ -58,7 +58,7 @@ def log_outcome(delivery: Delivery, outcome: Outcome) -> None:
 
 
 def log_dead_letter(delivery: Delivery, outcome: DeadLetter) -> None:
-    fields = _about(delivery) | _error_fields(outcome.error._replace(traceback=None))
+    fields = _about(delivery) | _error_fields(outcome.error)
     _log(
         logging.ERROR,
         "message_dead_lettered",

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tests.promises.world import DOOMED, FAULTS, HEALTHY, Spec, World
 
 MODES = st.sampled_from(["plain", "plain", "threads", "async"])
-DEATHS = {"crash", "stubborn_hang"}
+DEATHS = {"crash", "stubborn_hang", "key_function_crash"}
 # P6 holds up to the queue's backstop, so most of these tests put that out of reach.
 NO_BACKSTOP = 1000
 
@@ -69,11 +69,26 @@ def test_every_message_gets_exactly_its_due_when_aws_works(traffic, mode, batch_
         attempts = [attempt for _, attempt in world.starts[message_id]]
         if letter.reason == "rejected":
             assert set(attempts) <= {1} or mode != "plain" or DEATHS & kinds_in(world)
-        else:
+        elif world.specs[message_id].kind != "key_function_crash":
             assert sorted(set(attempts)) == [1, 2, 3, 4, 5]
     if mode != "threads":
         # With threads, a neighbour's crash can fall between the work and its record.
         assert set(world.finished_keys.values()) <= {1}
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from([*HEALTHY, "hang", *sorted(DEATHS)])), MODES, st.booleans())
+def test_only_a_messages_own_failures_use_its_attempts(kinds, mode, fifo):
+    # The mean of these lets the second slow message start with too little time to finish.
+    kinds = ["quick"] * 4 + ["slow"] * 2 + kinds[:4]
+    specs = [Spec(kind, f"key{n}", "a" if fifo else None) for n, kind in enumerate(kinds)]
+    world = run((fifo, specs), mode=mode)
+
+    assert_only_the_doomed_are_dead_letters(world)
+    for message_id, spec in world.specs.items():
+        if spec.kind in HEALTHY:
+            own_failures = spec.kind == "flaky"
+            assert max(attempt for _, attempt in world.starts[message_id]) <= 1 + own_failures
 
 
 def kinds_in(world):
@@ -92,7 +107,7 @@ def test_failing_aws_calls_lose_nothing_and_dead_letter_nothing_healthy(traffic,
         kind = world.specs[message_id].kind
         # A last failure whose record was lost can only be read as a death.
         assert letter.reason in (world.expected_reason(kind), "crashed")
-        if kind in ("poison", "hang", *DEATHS):
+        if kind in ("poison", "hang", "stubborn_hang", "crash"):
             times = [time for time, _ in world.starts[message_id]]
             lost_claims = sum(fault.startswith("die") for fault in faults.values())
             assert times[-1] - times[0] >= 900 or lost_claims

@@ -19,6 +19,7 @@ DOOMED = {
     "hang": "timed_out",
     "stubborn_hang": "crashed",
     "crash": "crashed",
+    "key_function_crash": "crashed",
 }
 FAULTS = ("refused", "reply_lost", "retried", "entry_fails", "die_before", "die_after")
 
@@ -42,7 +43,7 @@ class World(Queue):
 
         decorate = snowfence.handler(
             body=dict,
-            idempotency_key="key" if self.has_ledger else None,
+            idempotency_key=self._key if self.has_ledger else None,
             concurrency=3 if mode == "threads" else 1,
             fifo_stop=fifo_stop,
         )
@@ -86,6 +87,11 @@ class World(Queue):
             records.sort(key=lambda record: int(record["attributes"]["ApproximateReceiveCount"]))
         super()._invoke(records)
 
+    def _key(self, message):
+        if self.specs[message.id].kind == "key_function_crash":
+            self.crash()
+        return message.body["key"]
+
     def _work(self, message):
         process, spec = message.context, self.specs[message.id]
         if not process.alive:
@@ -118,7 +124,7 @@ class World(Queue):
                 self.sleep(FOREVER)
             finally:
                 self.sleep(FOREVER)
-        self.sleep({"hang": FOREVER, "slow": 11}.get(kind, 0.1))
+        self.sleep({"hang": FOREVER, "slow": 16}.get(kind, 0.1))
 
     def _check_start(self, message, spec):
         if self.has_ledger:
