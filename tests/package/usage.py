@@ -1,0 +1,79 @@
+"""What users write, as mypy and pyright must see it. It is checked, never run."""
+
+# pyright: standard, reportUnnecessaryTypeIgnoreComment=true
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypedDict, assert_type
+
+from pydantic import BaseModel
+
+import snowfence
+from snowfence import Message
+from snowfence.testing import Context, Queue, sqs_event
+
+
+class Order(BaseModel):
+    order_id: str
+
+
+@dataclass
+class Refund:
+    cents: int
+
+
+class Note(TypedDict):
+    text: str
+
+
+@snowfence.handler
+def bare(message: Message[str]) -> None:
+    assert_type(message.body, str)
+    assert_type(message.attributes["name"], str | bytes)
+    assert_type(message.sent_at, datetime)
+    assert_type(message.record.receipt_handle, str)
+    assert_type(message.context.aws_request_id, str)
+
+
+@snowfence.handler(body=Order, idempotency_key=lambda message: message.body.order_id)
+async def model(message: Message[Order]) -> None:
+    assert_type(message.body.order_id, str)
+
+
+@snowfence.handler(body=Refund, envelope="sns", concurrency=4, fifo_stop="batch")
+def data_class(message: Message[Refund]) -> None:
+    assert_type(message.body.cents, int)
+
+
+@snowfence.handler(body=Note, idempotency_key="text")
+def typed_dict(message: Message[Note]) -> None:
+    assert_type(message.body["text"], str)
+
+
+@snowfence.handler(body=Order | Refund)
+def union(message: Message[Order | Refund]) -> None:
+    assert_type(message.body, Order | Refund)
+
+
+@snowfence.handler(body=dict)
+def plain_json(message: Message[dict[str, Any]]) -> None:
+    assert_type(message.body, dict[str, Any])
+
+
+@snowfence.handler(envelope="s3")
+def uploads(message: Message[list[snowfence.S3Object]]) -> None:
+    assert_type(message.body[0].key, str)
+
+
+# The body's type is inferred, and a function that expects another is an error. Both checkers
+# report an ignore comment that was not needed.
+snowfence.handler(body=Order)(lambda message: assert_type(message.body, Order))
+
+
+def wants_refund(message: Message[Refund]) -> None: ...
+
+
+snowfence.handler(body=Order)(wants_refund)  # type: ignore[arg-type]
+snowfence.handler(wants_refund)  # type: ignore[arg-type]
+
+assert_type(bare(sqs_event("a"), Context())["batchItemFailures"][0]["itemIdentifier"], str)
+assert_type(Queue(model).dead_letters[0].reason, str | None)
