@@ -7,6 +7,8 @@ python -m dev.toolchain terraform    only Terraform and its providers, as the de
 import argparse
 import asyncio
 import json
+import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +47,7 @@ class Tool:
             )
             await rattler.install(records, self.prefix, show_progress=False)
 
+        shutil.rmtree(self.prefix, ignore_errors=True)
         asyncio.run(solve_and_install())
         self._stamp.write_text("\n".join(self.specs))
 
@@ -60,9 +63,10 @@ TERRAFORM = Tool(
 )
 OLDEST_TERRAFORM = Tool("terraform-1.9", "terraform", ("terraform 1.9.*",))
 OPENTOFU = Tool("opentofu", "tofu", ("opentofu 1.11.*",))
-TFLINT = Tool("tflint", "tflint", ("tflint",))
+TFLINT = Tool("tflint", "tflint", ("tflint 0.62.*",))
+JDK = Tool("jdk", "java", ("openjdk 17.*",))
 
-ALL = {tool.name: tool for tool in (TERRAFORM, OLDEST_TERRAFORM, OPENTOFU, TFLINT)}
+ALL = {tool.name: tool for tool in (TERRAFORM, OLDEST_TERRAFORM, OPENTOFU, TFLINT, JDK)}
 
 _MIRROR = TERRAFORM.prefix / "plugins"
 _CLI_CONFIG = TERRAFORM.prefix / "mirror.tfrc"
@@ -77,14 +81,17 @@ def terraform_environment(endpoint: str = NOWHERE) -> dict[str, str]:
         "TF_IN_AUTOMATION": "1",
         "TF_INPUT": "0",
         "CHECKPOINT_DISABLE": "1",
+        # Less garbage collection takes about a third off a plan's CPU time.
+        "GOGC": "400",
     }
 
 
 def _configure_mirror() -> None:
-    # OpenTofu looks for the same providers under its own registry's name.
+    # OpenTofu looks for the same providers under its own registry's name, and follows no
+    # symbolic link on the way there.
     alias = _MIRROR / "registry.opentofu.org"
     if not alias.exists():
-        alias.symlink_to("registry.terraform.io")
+        shutil.copytree(_MIRROR / "registry.terraform.io", alias, copy_function=os.link)
     path = json.dumps(str(_MIRROR))
     _CLI_CONFIG.write_text(
         f"provider_installation {{\n  filesystem_mirror {{\n    path = {path}\n  }}\n}}\n"
