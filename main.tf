@@ -4,9 +4,6 @@ locals {
   uses_snowfence = coalesce(var.uses_snowfence, !local.is_image && startswith(var.runtime, "python"))
   ledger         = coalesce(var.ledger, local.uses_snowfence)
 
-  # SQS's own AWS-managed key works for nothing but SQS.
-  customer_key_arn = var.kms_key_arn == "alias/aws/sqs" ? null : var.kms_key_arn
-
   # Settings that must agree with the infrastructure, and what to do instead of overriding them.
   derived_settings = {
     SNOWFENCE_QUEUE_URL             = "let uses_snowfence = true fill it in"
@@ -52,7 +49,7 @@ module "ledger" {
   count  = local.ledger ? 1 : 0
 
   name        = var.name
-  kms_key_arn = local.customer_key_arn
+  kms_key_arn = module.queue.customer_key_arn
   tags        = var.tags
 }
 
@@ -79,7 +76,7 @@ module "function" {
   subnet_ids               = var.subnet_ids
   security_group_ids       = var.security_group_ids
   log_retention_days       = var.log_retention_days
-  kms_key_arn              = local.customer_key_arn
+  kms_key_arn              = module.queue.customer_key_arn
   tags                     = var.tags
 }
 
@@ -97,7 +94,7 @@ module "mapping" {
   max_concurrency         = var.max_concurrency
   reserved_concurrency    = var.reserved_concurrency
   paused                  = var.paused
-  kms_key_arn             = local.customer_key_arn
+  kms_key_arn             = module.queue.customer_key_arn
   tags                    = var.tags
 }
 

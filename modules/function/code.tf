@@ -1,5 +1,9 @@
+data "aws_caller_identity" "current" {}
+data "aws_region" "current" {}
+
 locals {
   # Relative, so that it is the same in every checkout, and in a folder that git already ignores.
+  # Each zip adds a suffix, since two workers in different regions or accounts may share a name.
   zip_prefix = "${path.root}/.terraform/snowfence/${var.name}"
 
   not_shipped = [
@@ -26,7 +30,7 @@ data "archive_file" "planned" {
   source_dir       = var.source_dir
   excludes         = local.not_shipped
   output_file_mode = "0755"
-  output_path      = "${local.zip_prefix}-${sha1(abspath(var.source_dir))}-planned.zip"
+  output_path      = "${local.zip_prefix}-${data.aws_caller_identity.current.account_id}-${data.aws_region.current.region}.zip"
 
   lifecycle {
     postcondition {
@@ -50,7 +54,7 @@ data "archive_file" "code" {
   source_dir       = var.source_dir
   excludes         = local.not_shipped
   output_file_mode = "0755"
-  output_path      = "${local.zip_prefix}-${data.archive_file.planned[0].output_sha256}.zip"
+  output_path      = "${local.zip_prefix}-${terraform_data.code[0].id}.zip"
 
   depends_on = [terraform_data.code]
 

@@ -24,7 +24,7 @@ data "archive_file" "layer" {
   count = local.needs_layers ? 1 : 0
 
   type        = "zip"
-  output_path = "${local.zip_prefix}-layer.zip"
+  output_path = "${local.zip_prefix}-${terraform_data.layer[0].id}.zip"
 
   # Blocks, because source_dir cannot put files under python/.
   dynamic "source" {

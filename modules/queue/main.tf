@@ -74,8 +74,8 @@ resource "aws_sqs_queue" "source" {
 
   lifecycle {
     precondition {
-      condition     = local.retry_window_seconds <= local.longest_window_seconds
-      error_message = "retry_window_seconds is ${local.retry_window_seconds}, but SQS delays a retry by 12 hours at most, so ${var.max_attempts} attempts would be used up sooner. Set it to ${local.longest_window_seconds} or less, or raise max_attempts."
+      condition     = var.ledger || local.retry_window_seconds <= local.longest_window_seconds
+      error_message = "retry_window_seconds is ${local.retry_window_seconds}, but without the ledger a retry can wait 12 hours at most, so ${var.max_attempts} attempts would be used up sooner. Set it to ${local.longest_window_seconds} or less, or raise max_attempts."
     }
 
     precondition {

@@ -31,6 +31,11 @@ output "dead_letter_queue_name" {
   value       = aws_sqs_queue.dead_letter.name
 }
 
+output "customer_key_arn" {
+  description = "The key that readers and senders need rights on, or null if AWS's own key encrypts the queues."
+  value       = local.customer_key_arn
+}
+
 output "sender_policy_json" {
   description = "IAM policy for a role that sends to the queue, with the key rights that it needs."
   value       = jsonencode(local.sender_policy)

@@ -29,17 +29,20 @@ locals {
     Condition = { Bool = { "aws:SecureTransport" = "false" } }
   }
 
+  # The AWS-managed key admits every user of SQS by itself, and works for nothing else.
+  customer_key_arn = var.kms_key_arn == "alias/aws/sqs" ? null : var.kms_key_arn
+
   sender_policy = {
     Version = "2012-10-17"
     Statement = concat(
       [{ Effect = "Allow", Action = ["sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:SendMessage"], Resource = local.queue_arn }],
       [
-        for key in compact([var.kms_key_arn]) : {
+        for key in compact([local.customer_key_arn]) : {
           Effect    = "Allow"
           Action    = ["kms:Decrypt", "kms:GenerateDataKey"]
           Resource  = key
           Condition = { StringLike = { "kms:ViaService" = "sqs.*" } }
-        } if key != "alias/aws/sqs"
+        }
       ],
     )
   }

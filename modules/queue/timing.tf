@@ -12,9 +12,14 @@ locals {
 
   visibility_timeout_seconds = coalesce(var.visibility_timeout_seconds, max(local.advised_visibility_seconds, local.retry_spacing_seconds))
 
+  # SQS hides a message for 12 hours at most, and snowfence keeps a margin for the invocation.
+  longest_hiding_seconds = 41400
+
   # With the ledger, a message that kills the process takes two receives besides its attempts: the
-  # first death, which may have been a neighbour's, and the delivery that dead-letters it.
-  needed_receives = var.ledger ? min(var.max_attempts + 2, 1000) : var.max_attempts
+  # first death, which may have been a neighbour's, and the delivery that dead-letters it. A delay
+  # too long for SQS takes further ones, since the message comes back early and is put back.
+  extra_receives  = 2 + floor(1.25 * local.retry_window_seconds / local.longest_hiding_seconds)
+  needed_receives = var.ledger ? min(var.max_attempts + local.extra_receives, 1000) : var.max_attempts
 
   # SQS also counts receives in which a message never ran, so with the ledger its count is only a
   # backstop for code that cannot start. It leaves room for a whole batch of bad neighbours, yet
@@ -34,9 +39,9 @@ locals {
   # Older than retries alone can make a message, yet soon enough to act before SQS deletes it.
   age_alarm_seconds = local.longest_retry_seconds + min(300, floor((var.retention_seconds - local.longest_retry_seconds) / 2))
 
-  # SQS hides a message for 12 hours at most. snowfence's delays have cubic weights, which makes
-  # the last of n delays 4n / (n + 1)^2 of the window; it keeps a margin for the invocation.
-  longest_window_seconds = var.uses_snowfence ? floor(42000 * pow(local.retries + 1, 2) / (4 * max(local.retries, 1))) : 43200 * local.retries
+  # Without the ledger, each delay must fit one visibility timeout. snowfence's delays have cubic
+  # weights, which makes the last of n delays 4n / (n + 1)^2 of the window.
+  longest_window_seconds = var.uses_snowfence ? floor(local.longest_hiding_seconds * pow(local.retries + 1, 2) / (4 * max(local.retries, 1))) : 43200 * local.retries
 }
 
 check "visibility_timeout" {
