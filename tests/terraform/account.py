@@ -1,0 +1,59 @@
+"""Answers the few look-ups that a plan makes. moto would, but it refuses SSM names under /aws/."""
+
+import json
+from http.server import BaseHTTPRequestHandler
+
+from dev.isolation import REGION
+
+ACCOUNT = "123456789012"
+
+IDENTITY = f"""<GetCallerIdentityResponse><GetCallerIdentityResult>
+<Arn>arn:aws:iam::{ACCOUNT}:user/test</Arn><UserId>test</UserId><Account>{ACCOUNT}</Account>
+</GetCallerIdentityResult></GetCallerIdentityResponse>"""
+
+
+def arn(service, resource):
+    return f"arn:aws:{service}:{REGION}:{ACCOUNT}:{resource}"
+
+
+def queue_url(name):
+    return f"https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/{name}"
+
+
+def powertools_layer(runtime="python3.13", architecture="arm64"):
+    name = f"AWSLambdaPowertoolsPythonV3-{runtime.replace('.', '')}-{architecture}"
+    return arn("lambda", f"layer:{name}:7")
+
+
+def _parameter(request):
+    architecture, runtime, _ = request["Name"].split("/")[-3:]
+    value = powertools_layer(runtime, architecture)
+    return {"Parameter": {"Name": request["Name"], "Type": "String", "Value": value}}
+
+
+ANSWERS = {
+    "AmazonSSM.GetParameter": _parameter,
+    "AmazonSQS.GetQueueUrl": lambda request: {"QueueUrl": queue_url(request["QueueName"])},
+    "AmazonSQS.GetQueueAttributes": lambda request: {
+        "Attributes": {"QueueArn": arn("sqs", request["QueueUrl"].rpartition("/")[2])}
+    },
+    "AmazonSQS.ListQueueTags": lambda request: {},
+}
+
+
+class ReadOnlyAccount(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = self.rfile.read(int(self.headers["Content-Length"]))
+        if answer := ANSWERS.get(self.headers["X-Amz-Target"]):
+            status, body = 200, json.dumps(answer(json.loads(request)))
+        elif b"Action=GetCallerIdentity" in request:
+            status, body = 200, IDENTITY
+        else:
+            status, body = 403, ""
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *args):
+        pass

@@ -1,0 +1,73 @@
+"""Valid inputs for the root module, from the fewest to all of them."""
+
+import json
+
+from tests.terraform.account import ACCOUNT, arn
+
+KEY = arn("kms", "key/1234")
+TOPIC = arn("sns", "orders")
+RULE = arn("events", "rule/shop/orders")
+BUCKET = "arn:aws:s3:::orders"
+LAYER = arn("lambda", "layer:extra:1")
+BOUNDARY = f"arn:aws:iam::{ACCOUNT}:policy/boundary"
+POLICY = json.dumps(
+    {
+        "Version": "2012-10-17",
+        "Statement": [{"Effect": "Allow", "Action": "sns:Publish", "Resource": TOPIC}],
+    }
+)
+TAGS = {"team": "Zahlungsverkehr Köln"}
+
+# Each also gets its key as `name`, and a source_dir.
+STACKS = {
+    "standard": {},
+    "fifo": {"fifo": True, "producers": {"bus": {"type": "eventbridge", "arn": RULE}}},
+    "large_batch": {"batch_size": 1000, "timeout_seconds": 60, "uses_snowfence": True},
+    "node": {"source_dir": None, "package": "code.zip", "runtime": "nodejs22.x"},
+    "short_retention": {"retention_seconds": 3600, "kms_key_arn": "alias/aws/sqs"},
+    "one_attempt": {"max_attempts": 1, "batch_size": 1},
+    "long_window": {"retry_window_seconds": 3 * 86400},
+    "against_advice": {
+        "ledger": False,
+        "max_attempts": 3,
+        "visibility_timeout_seconds": 30,
+        "max_concurrency": 2,
+        "reserved_concurrency": 2,
+        "retention_seconds": 1209600,
+        "environment": {"SNOWFENCE_IDEMPOTENCY_TTL_SECONDS": "86400"},
+    },
+    "everything": {
+        "handler": "jobs.orders.run",
+        "runtime": "python3.12",
+        "architecture": "x86_64",
+        "memory_mb": 1024,
+        "timeout_seconds": 100,
+        "batch_size": 20,
+        "batching_window_seconds": 7,
+        "max_attempts": 8,
+        "retry_window_seconds": 3600,
+        "visibility_timeout_seconds": 900,
+        "retention_seconds": 864000,
+        "dead_letter_retention_seconds": 1000000,
+        "max_concurrency": 20,
+        "reserved_concurrency": 25,
+        "paused": True,
+        "log_retention_days": 90,
+        "kms_key_arn": KEY,
+        "producers": {
+            "topic": {"type": "sns", "arn": TOPIC},
+            "other topic": {"type": "sns", "arn": f"{TOPIC}2"},
+            "rule": {"type": "eventbridge", "arn": RULE},
+            "bucket": {"type": "s3", "arn": BUCKET},
+        },
+        "alarm_actions": [TOPIC],
+        "environment": {"STAGE": "test", "POWERTOOLS_SERVICE_NAME": "shop"},
+        "policy_documents": [POLICY],
+        "permissions_boundary_arn": BOUNDARY,
+        "layers": [LAYER],
+        "powertools_layer_arn": arn("lambda", "layer:pinned:3"),
+        "subnet_ids": ["subnet-1"],
+        "security_group_ids": ["sg-1"],
+        "tags": TAGS,
+    },
+}

@@ -1,0 +1,300 @@
+"""The real handler, on moto, against the settings, permissions and alarms that the module plans.
+
+These hold ARNs and URLs that a first plan does not know, so `terraform test` fills them in.
+"""
+
+import contextlib
+import io
+import json
+import re
+from types import SimpleNamespace
+
+import boto3
+import pytest
+from botocore.client import BaseClient
+from cfnlint import api as cfn_lint
+from cfnlint.decode import cfn_yaml
+
+import snowfence
+from dev.toolchain import ROOT
+from snowfence.testing import Context
+from tests.terraform.account import arn, powertools_layer, queue_url
+from tests.terraform.stacks import KEY, LAYER, STACKS, TOPIC
+from tests.terraform.workspace import Plan, Workspace, checkout, write_files, write_zip
+
+pytestmark = pytest.mark.terraform_cli
+
+SAM_TEMPLATE = ROOT / "examples/sam/template.yaml"
+SNOWFENCE_LAYER = arn("lambda", "layer:snowfence:1")
+LOG_STREAMS = arn("logs", "log-group:worker:*")
+
+
+def run_block(stack):
+    suffix = ".fifo" if STACKS[stack].get("fifo") else ""
+    queues = {"source": f"{stack}{suffix}", "dead_letter": f"{stack}-dlq{suffix}"}
+    known = {
+        **{
+            f"module.queue.aws_sqs_queue.{role}": {"arn": arn("sqs", name), "url": queue_url(name)}
+            for role, name in queues.items()
+        },
+        "module.ledger[0].aws_dynamodb_table.ledger": {
+            "arn": arn("dynamodb", f"table/{stack}-ledger")
+        },
+        "module.function.aws_cloudwatch_log_group.function": {"arn": LOG_STREAMS[:-2]},
+        "module.function.aws_lambda_layer_version.snowfence": {"arn": SNOWFENCE_LAYER},
+    }
+    inputs = {"name": stack, "source_dir": "src", **STACKS[stack]}
+    lines = [f'run "{stack}" {{', "command = plan", "variables {"]
+    lines += [f"{name} = {json.dumps(value)}" for name, value in inputs.items()] + ["}"]
+    for target, values in known.items():
+        lines += ["override_resource {", f"target = {target}", "override_during = plan"]
+        lines += [f"values = {json.dumps(values)}", "}"]
+    return "\n".join([*lines, "}", ""])
+
+
+@pytest.fixture(scope="module")
+def plans(endpoint, tmp_path_factory):
+    folder = checkout(tmp_path_factory.mktemp("contract"))
+    stacks = ["standard", "fifo", "everything", "node"]
+    write_files(folder, {"plan.tftest.hcl": "".join(map(run_block, stacks)), "src/app.py": ""})
+    write_zip(folder / "code.zip")
+    events = Workspace(folder, endpoint).init().events("test", "-verbose")
+    plans = {each["@testrun"]: Plan(each["test_plan"]) for each in events if "test_plan" in each}
+    assert list(plans) == stacks, [each["diagnostic"] for each in events if "diagnostic" in each]
+    return plans
+
+
+def statements(plan):
+    policies = plan.all("aws_iam_role_policy")
+    return [each for policy in policies for each in json.loads(policy["policy"])["Statement"]]
+
+
+def listed(value):
+    return value if isinstance(value, list) else [value]
+
+
+def granted(plan):
+    return {
+        (action, statement["Resource"])
+        for statement in statements(plan)
+        if statement["Effect"] == "Allow"
+        for action in listed(statement["Action"])
+    }
+
+
+def create_resources(plan):
+    sqs = boto3.client("sqs")
+    for queue in (plan.queue, plan.dead_letter_queue):
+        fifo = {"FifoQueue": "true"} if queue["fifo_queue"] else {}
+        sqs.create_queue(QueueName=queue["name"], Attributes=fifo)
+    table = plan.one("aws_dynamodb_table")
+    return sqs, boto3.resource("dynamodb").create_table(
+        TableName=table["name"],
+        BillingMode=table["billing_mode"],
+        KeySchema=[{"AttributeName": table["hash_key"], "KeyType": "HASH"}],
+        AttributeDefinitions=[
+            {"AttributeName": each["name"], "AttributeType": each["type"]}
+            for each in table["attribute"]
+        ],
+    )
+
+
+def event_of(sqs, queue, bodies):
+    for body in bodies:
+        fifo = {"MessageGroupId": body, "MessageDeduplicationId": body}
+        sqs.send_message(
+            QueueUrl=queue["url"], MessageBody=body, **(fifo if queue["fifo_queue"] else {})
+        )
+    received = sqs.receive_message(
+        QueueUrl=queue["url"], MaxNumberOfMessages=10, MessageSystemAttributeNames=["All"]
+    )
+    records = [
+        {
+            "messageId": message["MessageId"],
+            "receiptHandle": message["ReceiptHandle"],
+            "body": message["Body"],
+            "attributes": message["Attributes"],
+            "eventSource": "aws:sqs",
+            "eventSourceARN": queue["arn"],
+        }
+        for message in received["Messages"]
+    ]
+    return {"Records": records}
+
+
+def permission_for(service, operation, request):
+    if service == "sqs":
+        # A batch call is authorised as its single form.
+        name = request["QueueUrl"].rpartition("/")[2]
+        return f"sqs:{operation.removesuffix('Batch')}", arn("sqs", name)
+    return f"{service}:{operation}", arn(service, f"table/{request['TableName']}")
+
+
+@pytest.fixture(params=["standard", "fifo"])
+def run(request, plans, aws, monkeypatch):
+    """One batch with a success, a retry, a rejection, and a message whose last run died."""
+    plan = plans[request.param]
+    sqs, table = create_resources(plan)
+    for name, value in plan.environment.items():
+        monkeypatch.setenv(name, value)
+    claims = []
+
+    @snowfence.handler
+    def handler(message):
+        if message.body == "fails":
+            raise ValueError("try again")
+        if message.body == "bad":
+            raise snowfence.Reject("never")
+        if message.body == "died" and not claims:
+            claims.extend(table.scan()["Items"])
+
+    # Put back the claim that a run left while it was running, as if it had died long ago.
+    died = event_of(sqs, plan.queue, ["died"])
+    handler(died, Context())
+    table.put_item(Item=claims[0] | {"lease_until": 1})
+    event = event_of(sqs, plan.queue, ["good", "fails", "bad"])
+    event["Records"] += died["Records"]
+
+    calls = set()
+    make_call = BaseClient._make_api_call
+
+    def record(client, operation, request):
+        calls.add(permission_for(client.meta.service_model.service_name, operation, request))
+        return make_call(client, operation, request)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", record)
+    with contextlib.redirect_stdout(io.StringIO()) as stdout:
+        handler(event, Context())
+    lines = [json.loads(line) for line in stdout.getvalue().splitlines()]
+    return SimpleNamespace(plan=plan, calls=calls, lines=lines, item=claims[0])
+
+
+def test_role_allows_every_call_the_handler_makes_and_nothing_else_of_its_own(run):
+    queue = run.plan.queue["arn"]
+    lambdas_own = {
+        ("sqs:ReceiveMessage", queue),
+        ("sqs:GetQueueAttributes", queue),
+        ("logs:CreateLogStream", LOG_STREAMS),
+        ("logs:PutLogEvents", LOG_STREAMS),
+    }
+    assert granted(run.plan) == run.calls | lambdas_own
+    assert all(
+        each["Effect"] == "Allow" and "Condition" not in each for each in statements(run.plan)
+    )
+
+
+def test_table_expires_items_by_the_attribute_that_the_handler_writes(run):
+    assert run.plan.one("aws_dynamodb_table")["ttl"][0]["attribute_name"] in run.item
+
+
+def emitted_metrics(lines):
+    return {
+        (group["Namespace"], metric["Name"], *[part for n in names for part in (n, line[n])])
+        for line in lines
+        for group in line.get("_aws", {}).get("CloudWatchMetrics", [])
+        for names in group["Dimensions"]
+        for metric in group["Metrics"]
+    }
+
+
+def widgets(plan):
+    body = json.loads(plan.one("aws_cloudwatch_dashboard")["dashboard_body"])
+    return [widget["properties"] for widget in body["widgets"]]
+
+
+@pytest.mark.parametrize("name", ["failure_share", "stalled"])
+def test_alarm_reads_metrics_that_the_handler_emits(run, name):
+    queries = run.plan.alarms[name]["metric_query"]
+    read = {
+        query["id"]: (m["namespace"], m["metric_name"], *sum(m["dimensions"].items(), ()))
+        for query in queries
+        for m in query["metric"]
+    }
+    (expression,) = [query["expression"] for query in queries if query["expression"]]
+    assert set(re.findall(r"[a-z_]+", expression)) == set(read)
+    assert set(read.values()) <= emitted_metrics(run.lines)
+
+
+def test_dashboard_shows_every_metric_that_the_handler_emits(run):
+    shown = {tuple(m[:-1]) for widget in widgets(run.plan) for m in widget.get("metrics", [])}
+    assert {each for each in shown if not each[0].startswith("AWS/")} == emitted_metrics(run.lines)
+
+
+def test_dashboards_log_query_finds_the_handlers_failures(run):
+    (query,) = [widget["query"] for widget in widgets(run.plan) if "query" in widget]
+    fields = re.search(r"fields @timestamp, (.*?) \|", query)[1].split(", ")
+    events = json.loads(re.search(r"filter message in (\[.*?\])", query)[1])
+    assert query.startswith(f"SOURCE '{run.plan.function['logging_config'][0]['log_group']}'")
+    for event in events:
+        assert [x for x in run.lines if x.get("message") == event and set(fields) <= set(x)]
+
+
+def test_function_gets_the_settings_and_the_users_variables(plans):
+    assert plans["everything"].environment == {
+        "STAGE": "test",
+        "POWERTOOLS_SERVICE_NAME": "shop",
+        "SNOWFENCE_QUEUE_URL": queue_url("everything"),
+        "SNOWFENCE_DEAD_LETTER_QUEUE_URL": queue_url("everything-dlq"),
+        "SNOWFENCE_LEDGER_TABLE": "everything-ledger",
+        "SNOWFENCE_MAX_ATTEMPTS": "8",
+        "SNOWFENCE_RETRY_WINDOW_SECONDS": "3600",
+    }
+
+
+def test_function_gets_powertools_then_snowfence_then_the_users_layers(plans):
+    assert plans["standard"].function["layers"] == [powertools_layer(), SNOWFENCE_LAYER]
+    pinned = STACKS["everything"]["powertools_layer_arn"]
+    assert plans["everything"].function["layers"] == [pinned, SNOWFENCE_LAYER, LAYER]
+
+
+def test_another_handler_may_only_poll_and_log(plans):
+    assert {action for action, _ in granted(plans["node"])} == {
+        "sqs:ReceiveMessage",
+        "sqs:DeleteMessage",
+        "sqs:GetQueueAttributes",
+        "logs:CreateLogStream",
+        "logs:PutLogEvents",
+    }
+
+
+def test_customer_key_is_usable_only_through_sqs_and_dynamodb(plans):
+    on_key = [each for each in statements(plans["everything"]) if each["Resource"] == KEY]
+    assert {
+        each["Condition"]["StringLike"]["kms:ViaService"]: each["Action"] for each in on_key
+    } == {
+        "sqs.*": ["kms:Decrypt", "kms:GenerateDataKey"],
+        "dynamodb.*": ["kms:Decrypt"],
+    }
+
+
+def test_only_the_vpcs_network_calls_have_a_wildcard_and_the_code_is_denied_them(plans):
+    rights = granted(plans["everything"])
+    assert ("sns:Publish", TOPIC) in rights
+    assert not [action for action, _ in rights if "*" in action]
+    anywhere = {
+        action for action, resource in rights if "*" in resource and resource != LOG_STREAMS
+    }
+    (deny,) = [each for each in statements(plans["everything"]) if each["Effect"] == "Deny"]
+    assert "ec2:CreateNetworkInterface" in anywhere
+    assert anywhere == set(deny["Action"])
+    assert deny["Condition"] == {"Null": {"lambda:SourceFunctionArn": "false"}}
+
+
+def test_sam_template_passes_cfn_lint():
+    assert cfn_lint.lint(SAM_TEMPLATE.read_text()) == []
+
+
+def test_sam_template_has_the_modules_defaults(run):
+    resources = {
+        k: v["Properties"] for k, v in cfn_yaml.load(str(SAM_TEMPLATE))["Resources"].items()
+    }
+    queue, worker, plan = resources["Queue"], resources["Worker"], run.plan
+    assert queue["VisibilityTimeout"] == plan.queue["visibility_timeout_seconds"]
+    assert queue["RedrivePolicy"]["maxReceiveCount"] == plan.max_receive_count
+    assert worker["Timeout"] == plan.function["timeout"]
+    mapping = worker["Events"]["Messages"]["Properties"]
+    assert mapping["FunctionResponseTypes"] == plan.mapping["function_response_types"]
+    settings = {name for name in plan.environment if name.startswith("SNOWFENCE_")}
+    assert set(worker["Environment"]["Variables"]) == settings
+    allowed = {action for each in worker["Policies"][0]["Statement"] for action in each["Action"]}
+    assert allowed == {action for action, _ in run.calls}

@@ -1,0 +1,329 @@
+"""Every mistake that the plan refuses. All are made at once, since each plan takes seconds."""
+
+import json
+import re
+
+import pytest
+
+from tests.terraform.account import arn, powertools_layer
+from tests.terraform.workspace import (
+    Workspace,
+    checkout,
+    state_with_queue_names,
+    write_files,
+    write_zip,
+)
+
+pytestmark = pytest.mark.terraform_cli
+
+IMAGE = "123456789012.dkr.ecr.us-east-1.amazonaws.com/worker:1"
+LAYER = arn("lambda", "layer:extra:1")
+TOPIC = {"type": "sns", "arn": arn("sns", "topic")}
+OTHER_HANDLER = {"uses_snowfence": False}
+TTL = "SNOWFENCE_IDEMPOTENCY_TTL_SECONDS"
+
+# Each mistake is its inputs and its message: the input and value, "...", then what to do.
+#
+# A group is one module block with for_each, which plans several times faster than a block for each
+# mistake. An error stops whatever depends on it in the whole block, so a mistake that goes
+# unreported in one group belongs in a later one, or in a new one.
+GROUPS = [
+    {
+        "timeout_over_15_minutes": ({"timeout_seconds": 901}, "timeout_seconds is 901...1 to 900"),
+        "retention_under_a_minute": (
+            {"retention_seconds": 59},
+            "retention_seconds is 59...from 60",
+        ),
+        "concurrency_of_one": ({"max_concurrency": 1}, "max_concurrency is 1...2 to 1000"),
+        "nothing_reserved": (
+            {"reserved_concurrency": 0},
+            "reserved_concurrency is 0. ...paused = true",
+        ),
+        "name_with_suffix": ({"name": "orders.fifo"}, 'name is "orders.fifo"...fifo = true'),
+        "unknown_producer": (
+            {"producers": {"api": {"type": "http", "arn": "x"}}},
+            'producers has an unknown type: {"api":"http"}...sns, eventbridge or s3',
+        ),
+        "bus_as_producer": (
+            {"producers": {"bus": {"type": "eventbridge", "arn": arn("events", "event-bus/main")}}},
+            "producers has an arn...event-bus/main...rule (not the bus)",
+        ),
+        "wildcard_producer": (
+            {"producers": {"any": {"type": "s3", "arn": "arn:aws:s3:::*"}}},
+            'producers has an arn...{"any":"arn:aws:s3:::*"}...no wildcard',
+        ),
+        "s3_into_fifo": (
+            {"fifo": True, "producers": {"files": {"type": "s3", "arn": "arn:aws:s3:::files"}}},
+            'producers has type s3 in ["files"]...Set fifo = false',
+        ),
+        "standard_topic_into_fifo": (
+            {"fifo": True, "producers": {"news": TOPIC}},
+            'producers has a standard SNS topic among ["news"]...Use a .fifo topic',
+        ),
+        "comma_in_tag": ({"tags": {"team": "a,b"}}, 'tags is {"team":"a,b"}...Use only'),
+        "too_many_tags": ({"tags": {f"t{n}": "x" for n in range(51)}}, "tags has 51...at most 50"),
+        "package_not_built": (
+            {"package": "absent.zip", "source_dir": None},
+            '"absent.zip"...Build it',
+        ),
+        "package_not_a_zip": (
+            {"package": "src/app.py", "source_dir": None},
+            '"src/app.py"...not a zip',
+        ),
+        "package_over_50_mb": (
+            {"package": "large.zip", "source_dir": None},
+            'package is "large.zip"...50 MB...set package_s3',
+        ),
+        "bucket_arn": (
+            {"package_s3": {"bucket": "arn:aws:s3:::code", "key": "k"}, "source_dir": None},
+            "package_s3 is...arn:aws:s3:::code...the bucket's name",
+        ),
+        "public_image": (
+            {"image_uri": "python:3.13", "source_dir": None},
+            'image_uri is "python:3.13"...private ECR',
+        ),
+        "snowfence_on_node": (
+            {"runtime": "nodejs22.x", "uses_snowfence": True},
+            'uses_snowfence is true, but runtime is "nodejs22.x"...Remove uses_snowfence',
+        ),
+        "unknown_architecture": ({"architecture": "amd64"}, 'architecture is "amd64"...x86_64'),
+        "too_little_memory": ({"memory_mb": 64}, "memory_mb is 64...128 to 10240"),
+        "boundary_name": (
+            {"permissions_boundary_arn": "limits"},
+            'permissions_boundary_arn is "limits"...ARN of a managed policy',
+        ),
+        "too_many_subnets": (
+            {"subnet_ids": ["subnet-1"] * 17, "security_group_ids": ["sg-1"]},
+            "subnet_ids has 17...at most 16",
+        ),
+        "odd_log_retention": ({"log_retention_days": 10}, "log_retention_days is 10...7, 14, 30"),
+        "too_many_alarm_actions": (
+            {"alarm_actions": [TOPIC["arn"]] * 6},
+            "alarm_actions has 6...at most 5",
+        ),
+        "address_as_alarm_action": (
+            {"alarm_actions": ["ops@example.com"]},
+            'alarm_actions is ["ops@example.com"]...SNS topic',
+        ),
+    },
+    {
+        "renamed": (
+            {"name": "new-name"},
+            'queue "new-name", but it was made as "old-name"...-replace=',
+        ),
+        "made_fifo": (
+            {"name": "standard", "fifo": True},
+            'queue "standard.fifo", but it was made as "standard"...-replace=',
+        ),
+        "visibility_below_timeout": (
+            {"visibility_timeout_seconds": 20},
+            "visibility_timeout_seconds is 20, below timeout_seconds (30)...set it to 180 or more",
+        ),
+        "visibility_over_12_hours": (
+            {"visibility_timeout_seconds": 43201},
+            "visibility_timeout_seconds is 43201...up to 43200",
+        ),
+        "dead_letters_kept_for_less": (
+            {"dead_letter_retention_seconds": 86400},
+            "dead_letter_retention_seconds is 86400, below retention_seconds...Set it above 604800",
+        ),
+        "dead_letters_kept_over_14_days": (
+            {"dead_letter_retention_seconds": 1209601},
+            "dead_letter_retention_seconds is 1209601...up to 1209600",
+        ),
+        "reserved_below_maximum": (
+            {"max_concurrency": 20, "reserved_concurrency": 10},
+            "reserved_concurrency is 10, but max_concurrency is 20...reserve at least that much",
+        ),
+        "reserved_without_maximum": (
+            {"reserved_concurrency": 50},
+            "reserved_concurrency is 50, but max_concurrency is not set...Set max_concurrency",
+        ),
+        "aws_managed_key_with_producer": (
+            {"kms_key_arn": "alias/aws/sqs", "producers": {"news": TOPIC}},
+            'kms_key_arn is "alias/aws/sqs"...set a customer key',
+        ),
+        "key_alias": ({"kms_key_arn": "alias/mine"}, 'kms_key_arn is "alias/mine"...own ARN'),
+        "no_code": ({"source_dir": None}, "Set exactly one of source_dir...Given: none"),
+        "two_kinds_of_code": (
+            {"package": "code.zip"},
+            "Set exactly one of source_dir...Given: package and source_dir",
+        ),
+        "ledger_without_snowfence": (
+            {**OTHER_HANDLER, "ledger": True},
+            "ledger is true, but uses_snowfence is false...remove ledger",
+        ),
+        "subnets_without_groups": (
+            {"subnet_ids": ["subnet-1"]},
+            "subnet_ids has 1 entries and security_group_ids has 0. Set both",
+        ),
+        "too_many_groups": (
+            {"subnet_ids": ["subnet-1"], "security_group_ids": ["sg-1"] * 6},
+            "security_group_ids has 6...at most 5",
+        ),
+    },
+    {
+        "no_attempts": ({"max_attempts": 0}, "max_attempts is 0...1 to 1000"),
+        "one_attempt_without_ledger": (
+            {"max_attempts": 1, "ledger": False},
+            "max_attempts is 1 without the ledger...ledger = true",
+        ),
+        "key_in_another_region": (
+            {"kms_key_arn": "arn:aws:kms:eu-west-1:123456789012:key/1"},
+            'kms_key_arn is "arn:aws:kms:eu-west-1:...a key in us-east-1',
+        ),
+        "image_with_runtime": (
+            {"image_uri": IMAGE, "source_dir": None, "runtime": "python3.12"},
+            'runtime is "python3.12", but an image...Remove runtime',
+        ),
+        "image_with_layers": (
+            {"image_uri": IMAGE, "source_dir": None, "layers": [LAYER]},
+            "layers is...an image cannot have layers. Remove it",
+        ),
+        "retired_runtime": ({"runtime": "go1.x"}, 'runtime is "go1.x"...current runtime'),
+        "python_too_old": ({"runtime": "python3.10"}, 'runtime is "python3.10"...python3.13'),
+        "layer_without_version": ({"layers": [LAYER[:-2]]}, 'layers is...extra"]...:<number>'),
+        "too_many_layers": ({"layers": [LAYER] * 4}, "layers has 4...the module adds 2. Merge"),
+        "policy_arn_as_document": (
+            {"ledger": False, "policy_documents": ["arn:aws:iam::aws:policy/X"]},
+            "policy_documents...arn:aws:iam::aws:policy/X...attach a managed policy",
+        ),
+        "policies_too_long": (
+            {"ledger": False, "policy_documents": [json.dumps({"Statement": "x" * 9000})]},
+            "policy_documents comes to 9016...Keep it to 8192",
+        ),
+    },
+    {
+        "window_with_no_retry": (
+            {"max_attempts": 1, "retry_window_seconds": 60},
+            "retry_window_seconds is 60, but max_attempts = 1...raise max_attempts",
+        ),
+        "negative_window": ({"retry_window_seconds": -1}, "retry_window_seconds is -1...0 or more"),
+        "image_with_handler": (
+            {"image_uri": IMAGE, "source_dir": None, "handler": "main.go"},
+            'handler is "main.go", but an image...CMD',
+        ),
+        "handler_not_in_source_dir": (
+            {"handler": "main.handler"},
+            'handler is "main.handler", but source_dir ("src") has no such...<module>.<function>',
+        ),
+        "handler_with_space": ({"handler": "app. run"}, 'handler is "app. run"...no spaces'),
+        "java_without_handler": (
+            {"runtime": "java17"},
+            'handler is "app.handler"...::handleRequest',
+        ),
+        "powertools_without_version": (
+            {"powertools_layer_arn": "latest"},
+            'powertools_layer_arn is "latest"...:<number>',
+        ),
+        "powertools_for_another_architecture": (
+            {"powertools_layer_arn": powertools_layer(architecture="x86_64")},
+            "powertools_layer_arn is...x86_64...ends in python313-arm64",
+        ),
+        "powertools_with_package": (
+            {"package": "code.zip", "source_dir": None, "powertools_layer_arn": LAYER},
+            "powertools_layer_arn is...extra:1...move it to layers",
+        ),
+    },
+    {
+        "visibility_too_short_for_the_window": (
+            {**OTHER_HANDLER, "retry_window_seconds": 3600, "visibility_timeout_seconds": 200},
+            "visibility_timeout_seconds is 200...(3600)...set it to 900 or more",
+        ),
+        "window_needs_delays_over_12_hours": (
+            {"ledger": False, "retry_window_seconds": 86400},
+            "retry_window_seconds is 86400...Set it to 64687 or less, or raise max_attempts",
+        ),
+        "window_needs_visibility_over_12_hours": (
+            {**OTHER_HANDLER, "retry_window_seconds": 172801},
+            "retry_window_seconds is 172801...Set it to 172800 or less",
+        ),
+        "window_longer_than_retention": (
+            {"retry_window_seconds": 7200, "retention_seconds": 3600},
+            "retention_seconds is 3600...Set it to 10261 or more...retry_window_seconds (7200)",
+        ),
+        "attempts_outlast_retention": (
+            {**OTHER_HANDLER, "retention_seconds": 900},
+            "retention_seconds is 900...Set it to 901 or more",
+        ),
+        "derived_setting": (
+            {"environment": {"SNOWFENCE_MAX_ATTEMPTS": "9"}},
+            "environment sets...remove SNOWFENCE_MAX_ATTEMPTS and set max_attempts",
+        ),
+        "ledger_forgets_too_soon": (
+            {"environment": {TTL: "600"}},
+            f'environment sets {TTL} to "600"...2385 or more',
+        ),
+    },
+    {
+        "batch_too_large": ({"batch_size": 10001}, "batch_size is 10001...1 to 10000"),
+        "fifo_large_batch": ({"fifo": True, "batch_size": 11}, "batch_size is 11...10 or less"),
+        "reserved_variable": (
+            {"environment": {"AWS_REGION": "x"}},
+            "environment sets AWS_REGION...Remove it",
+        ),
+        "hyphen_in_variable": (
+            {"environment": {"API-KEY": "x"}},
+            "environment...API-KEY. Use a letter",
+        ),
+        "environment_over_4_kb": (
+            {**OTHER_HANDLER, "environment": {"BIG": "x" * 4096}},
+            "environment comes to 4106 bytes...Parameter Store",
+        ),
+    },
+    {
+        "large_batch_without_window": (
+            {"batch_size": 100, "batching_window_seconds": 0},
+            "batching_window_seconds is 0...batch_size of 100...1 or more",
+        ),
+        "window_over_5_minutes": (
+            {"batching_window_seconds": 301},
+            "batching_window_seconds is 301...0 to 300",
+        ),
+        "fifo_window": (
+            {"fifo": True, "batching_window_seconds": 5},
+            "batching_window_seconds is 5...FIFO...Remove it",
+        ),
+    },
+]
+MISTAKES = {name: mistake for group in GROUPS for name, mistake in group.items()}
+
+
+@pytest.fixture(scope="module")
+def errors(cli, endpoint, tmp_path_factory):
+    folder = checkout(tmp_path_factory.mktemp("refusals")) / "root"
+    modules = {}
+    for index, group in enumerate(GROUPS):
+        cases = {
+            name: {"name": name, "source_dir": "src", **inputs}
+            for name, (inputs, _) in group.items()
+        }
+        inputs = {
+            name: f"${{try(each.value.{name}, null)}}" for case in cases.values() for name in case
+        }
+        modules[f"group{index}"] = {"source": "../", "for_each": cases, **inputs}
+    made_as = {'group1["renamed"]': "old-name", 'group1["made_fifo"]': "standard"}
+    files = {
+        "main.tf.json": json.dumps({"module": modules}),
+        "terraform.tfstate": state_with_queue_names(made_as),
+        "src/app.py": "",
+    }
+    write_files(folder, files)
+    write_zip(folder / "code.zip")
+    write_zip(folder / "large.zip", bytes(50 * 1024 * 1024))
+    return Workspace(folder, endpoint, cli).init().errors("plan")
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_mistake_is_refused_with_its_value_and_its_fix(errors, mistake):
+    pattern = ".*".join(re.escape(part) for part in MISTAKES[mistake][1].split("..."))
+    assert [error for error in errors if re.search(pattern, error["detail"])]
+
+
+def test_no_mistake_ends_in_an_error_from_terraform_or_a_provider(errors):
+    ours = {
+        "Invalid value for variable",
+        "Resource precondition failed",
+        "Resource postcondition failed",
+    }
+    assert [error for error in errors if error["summary"] not in ours] == []

@@ -1,0 +1,375 @@
+"""What valid configurations and the examples plan. One plan holds them all."""
+
+import json
+
+import pytest
+
+from dev.toolchain import ROOT
+from tests.terraform.account import ACCOUNT, arn
+from tests.terraform.stacks import BOUNDARY, BUCKET, KEY, POLICY, RULE, STACKS, TAGS, TOPIC
+from tests.terraform.workspace import (
+    Workspace,
+    checkout,
+    state_with_queue_names,
+    write_files,
+    write_zip,
+)
+
+pytestmark = pytest.mark.terraform_cli
+
+# Inputs that are secret, or unknown until the apply.
+SAME_APPLY = """
+resource "aws_kms_key" "key" {}
+resource "aws_sns_topic" "topic" {}
+resource "aws_s3_bucket" "bucket" {}
+resource "aws_security_group" "group" {}
+resource "terraform_data" "id" {}
+
+resource "aws_lambda_layer_version" "layer" {
+  layer_name = "layer"
+  filename   = "code.zip"
+}
+
+module "same_apply" {
+  source     = "../"
+  name       = "same_apply"
+  source_dir = "src"
+
+  kms_key_arn              = aws_kms_key.key.arn
+  alarm_actions            = [aws_sns_topic.topic.arn]
+  policy_documents         = [jsonencode({ Statement = [{ Resource = aws_s3_bucket.bucket.arn }] })]
+  permissions_boundary_arn = terraform_data.id.id
+  layers                   = [aws_lambda_layer_version.layer.arn]
+  powertools_layer_arn     = "${aws_lambda_layer_version.layer.layer_arn}:1"
+  subnet_ids               = [terraform_data.id.id]
+  security_group_ids       = [aws_security_group.group.id]
+  environment              = { BUCKET = aws_s3_bucket.bucket.id, TOKEN = sensitive("secret") }
+  tags                     = { key = aws_kms_key.key.id }
+
+  producers = {
+    topic  = { type = "sns", arn = aws_sns_topic.topic.arn }
+    bucket = { type = "s3", arn = aws_s3_bucket.bucket.arn }
+  }
+}
+
+module "from_s3" {
+  source     = "../"
+  name       = "from_s3"
+  package_s3 = { bucket = aws_s3_bucket.bucket.id, key = "code.zip", version_id = "v2" }
+
+  environment      = sensitive({ TOKEN = "secret" })
+  policy_documents = sensitive([jsonencode({ Statement = [] })])
+  depends_on       = [terraform_data.id]
+}
+
+module "image" {
+  source    = "../"
+  name      = "image"
+  image_uri = terraform_data.id.id
+}
+
+output "timing" {
+  value = module.standard.timing
+}
+
+output "sender_policy" {
+  value = module.everything.sender_policy_json
+}
+
+output "ledger_table_names" {
+  value = [module.standard.ledger_table_name, module.node.ledger_table_name]
+}
+"""
+
+EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/main.tf"))
+EXAMPLE_INPUTS = {
+    "existing-queue": {"queue_name": "jobs.fifo", "dead_letter_queue_name": "jobs-dead.fifo"}
+}
+
+
+@pytest.fixture(scope="module")
+def plan(cli, endpoint, tmp_path_factory):
+    repository = checkout(tmp_path_factory.mktemp("stacks"))
+    modules = {
+        name: {"source": "../", "name": name, "source_dir": "src", **inputs}
+        for name, inputs in STACKS.items()
+    }
+    for name in EXAMPLES:
+        modules[f"example-{name}"] = {"source": f"../examples/{name}"} | EXAMPLE_INPUTS.get(
+            name, {}
+        )
+        # One provider for all: each further one is a process of several hundred megabytes.
+        versions = repository / "examples" / name / "versions.tf"
+        versions.write_text(versions.read_text().replace('provider "aws" {}', ""))
+    files = {
+        "main.tf.json": json.dumps({"module": modules}),
+        "same_apply.tf": SAME_APPLY,
+        "terraform.tfstate": state_with_queue_names({"standard": "standard", "fifo": "before"}),
+        "src/app.py": "",
+    }
+    write_files(repository / "root", files)
+    write_zip(repository / "root/code.zip")
+    write_zip(repository / "examples/java/build/worker.jar")
+    workspace = Workspace(repository / "root", endpoint, cli).init()
+    return workspace.plan("-replace=module.fifo.module.queue.terraform_data.rename_guard")
+
+
+def statements(plan, queue):
+    return json.loads(plan.one("aws_sqs_queue_policy", queue)["policy"])["Statement"]
+
+
+def test_name_and_folder_give_an_encrypted_queue_and_a_dead_letter_queue_that_outlives_it(plan):
+    stack = plan.module("standard")
+    queue, dead = stack.queue, stack.dead_letter_queue
+    assert (queue["name"], dead["name"]) == ("standard", "standard-dlq")
+    assert queue["message_retention_seconds"] == 7 * 86400
+    assert dead["message_retention_seconds"] == 14 * 86400
+    assert json.loads(queue["redrive_policy"])["deadLetterTargetArn"] == arn("sqs", "standard-dlq")
+    assert json.loads(dead["redrive_allow_policy"])["sourceQueueArns"] == [arn("sqs", "standard")]
+    for each in (queue, dead):
+        assert each["sqs_managed_sse_enabled"] is True
+        assert each["fifo_queue"] is False
+        assert each["max_message_size"] == 1024 * 1024
+
+
+def test_default_timing(plan):
+    assert plan.output("timing") == {
+        "batching_window_seconds": 0,
+        "visibility_timeout_seconds": 180,
+        "max_attempts": 5,
+        "retry_window_seconds": 900,
+        "max_receive_count": 55,
+        "longest_retry_seconds": 2385,
+        "age_alarm_seconds": 2685,
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "window", "visibility", "receives"),
+    [
+        ("standard", 0, 180, 55),
+        ("fifo", 0, 180, 55),
+        ("everything", 7, 900, 8 * 20 + 4),
+        pytest.param("large_batch", 1, 361, 837, id="backstop within half of the retention"),
+        pytest.param("long_window", 0, 180, 1000, id="backstop within SQS's limit"),
+        pytest.param("short_retention", 0, 180, 10, id="short retention"),
+        pytest.param("one_attempt", 0, 180, 3, id="room to find a crash"),
+        pytest.param("against_advice", 0, 30, 3, id="no ledger"),
+        pytest.param("node", 0, 180, 5, id="another handler"),
+        pytest.param("example-java", 0, 225, 5, id="another handler with a retry window"),
+    ],
+)
+def test_timing_is_derived(plan, name, window, visibility, receives):
+    stack = plan.module(name)
+    assert stack.mapping["maximum_batching_window_in_seconds"] == window
+    assert stack.queue["visibility_timeout_seconds"] == visibility
+    assert stack.max_receive_count == receives
+
+
+def test_every_mapping_reports_item_failures(plan):
+    mappings = plan.all("aws_lambda_event_source_mapping")
+    assert len(mappings) == len(plan.all("aws_lambda_function")) > len(STACKS)
+    assert {tuple(each["function_response_types"]) for each in mappings} == {
+        ("ReportBatchItemFailures",)
+    }
+
+
+def test_python_gets_snowfence_and_a_ledger(plan):
+    stack = plan.module("standard")
+    defaults = {"handler": "app.handler", "runtime": "python3.13", "architectures": ["arm64"]}
+    assert stack.function.items() >= (defaults | {"memory_size": 256, "timeout": 30}).items()
+    assert stack.one("aws_lambda_layer_version")["layer_name"] == "standard-snowfence"
+    table = stack.one("aws_dynamodb_table")
+    assert (table["billing_mode"], table["hash_key"]) == ("PAY_PER_REQUEST", "id")
+    assert table["ttl"] == [{"attribute_name": "expires_at", "enabled": True}]
+
+
+@pytest.mark.parametrize("name", ["node", "image", "example-java"])
+def test_another_handler_gets_the_mappings_metrics_and_nothing_of_snowfence(plan, name):
+    stack = plan.module(name)
+    assert stack.all("aws_dynamodb_table") == stack.all("aws_lambda_layer_version") == []
+    assert stack.function["environment"] == []
+    assert stack.mapping["metrics_config"] == [{"metrics": ["EventCount"]}]
+    metrics = [
+        m for query in stack.alarms["failure_share"]["metric_query"] for m in query["metric"]
+    ]
+    assert {(m["namespace"], m["metric_name"]) for m in metrics} == {
+        ("AWS/Lambda", "FailedInvokeEventCount"),
+        ("AWS/Lambda", "InvokedEventCount"),
+    }
+
+
+def test_ledger_table_name_is_null_without_a_ledger(plan):
+    assert plan.output("ledger_table_names") == ["standard-ledger", None]
+
+
+def test_fifo_makes_both_queues_fifo(plan):
+    stack = plan.module("fifo")
+    assert [(q["name"], q["fifo_queue"]) for q in (stack.queue, stack.dead_letter_queue)] == [
+        ("fifo.fifo", True),
+        ("fifo-dlq.fifo", True),
+    ]
+
+
+def test_only_a_fifo_queue_fed_by_eventbridge_deduplicates_by_content(plan):
+    deduplicating = [q for q in plan.all("aws_sqs_queue") if q["content_based_deduplication"]]
+    assert [queue["name"] for queue in deduplicating] == ["fifo.fifo"]
+
+
+def test_replacing_the_guard_lets_a_rename_through(plan):
+    assert plan.module("fifo").one("terraform_data", "rename_guard")["input"] == "fifo.fifo"
+
+
+def test_each_kind_of_code_reaches_the_function(plan):
+    assert plan.module("node").function["filename"] == "code.zip"
+    assert plan.module("node").function["source_code_hash"]
+    from_s3 = plan.module("from_s3")
+    assert (from_s3.function["s3_key"], from_s3.function["s3_object_version"]) == ("code.zip", "v2")
+    assert not from_s3.function["layers"]
+    assert from_s3.one("aws_dynamodb_table")["name"] == "from_s3-ledger"
+    image = plan.module("image").function
+    assert (image["package_type"], image["handler"], image["runtime"]) == ("Image", None, None)
+
+
+def test_every_input_reaches_its_resource(plan):
+    stack = plan.module("everything")
+    expected = {
+        "handler": "jobs.orders.run",
+        "runtime": "python3.12",
+        "architectures": ["x86_64"],
+        "memory_size": 1024,
+        "timeout": 100,
+        "reserved_concurrent_executions": 25,
+    }
+    assert {key: stack.function[key] for key in expected} == expected
+    vpc = stack.function["vpc_config"][0]
+    assert (vpc["subnet_ids"], vpc["security_group_ids"]) == (["subnet-1"], ["sg-1"])
+    assert (stack.mapping["enabled"], stack.mapping["batch_size"]) == (False, 20)
+    assert stack.mapping["scaling_config"] == [{"maximum_concurrency": 20}]
+    assert stack.queue["message_retention_seconds"] == 864000
+    assert stack.dead_letter_queue["message_retention_seconds"] == 1000000
+    assert stack.one("aws_cloudwatch_log_group")["retention_in_days"] == 90
+    assert stack.one("aws_iam_role")["permissions_boundary"] == BOUNDARY
+    policies = [each["policy"] for each in stack.all("aws_iam_role_policy") if "policy" in each]
+    assert [json.loads(policy) for policy in policies] == [json.loads(POLICY)]
+    for alarm in stack.alarms.values():
+        assert alarm["alarm_actions"] == alarm["ok_actions"] == [TOPIC]
+    taggable = [each for each in stack.all(None) if "tags" in each]
+    assert len(taggable) == 13
+    assert all(each["tags"] == TAGS for each in taggable)
+
+
+def test_customer_key_encrypts_queues_ledger_and_environment(plan):
+    stack = plan.module("everything")
+    assert stack.queue["kms_master_key_id"] == stack.dead_letter_queue["kms_master_key_id"] == KEY
+    assert stack.one("aws_dynamodb_table")["server_side_encryption"][0]["kms_key_arn"] == KEY
+    assert stack.function["kms_key_arn"] == KEY
+    allowed = {
+        s["Resource"]: s["Action"] for s in json.loads(plan.output("sender_policy"))["Statement"]
+    }
+    assert "sqs:SendMessage" in allowed[arn("sqs", "everything")]
+    assert allowed[KEY] == ["kms:Decrypt", "kms:GenerateDataKey"]
+
+
+def test_aws_managed_key_is_kept_to_the_queues(plan):
+    stack = plan.module("short_retention")
+    assert stack.queue["kms_master_key_id"] == "alias/aws/sqs"
+    assert stack.function["kms_key_arn"] is None
+    assert not stack.one("aws_dynamodb_table").get("server_side_encryption")
+
+
+@pytest.mark.parametrize(
+    ("queue", "name"), [("source", "standard"), ("dead_letter", "standard-dlq")]
+)
+def test_queue_refuses_plain_http_and_admits_nobody(plan, queue, name):
+    assert statements(plan.module("standard"), queue) == [
+        {
+            "Sid": "RefusePlainHttp",
+            "Effect": "Deny",
+            "Principal": "*",
+            "Action": "sqs:*",
+            "Resource": arn("sqs", name),
+            "Condition": {"Bool": {"aws:SecureTransport": "false"}},
+        }
+    ]
+
+
+def test_each_producer_may_only_send_and_only_from_its_source(plan):
+    allows = [s for s in statements(plan.module("everything"), "source") if s["Effect"] == "Allow"]
+    assert {(s["Action"], s["Resource"]) for s in allows} == {
+        ("sqs:SendMessage", arn("sqs", "everything"))
+    }
+    assert {s["Principal"]["Service"]: s["Condition"] for s in allows} == {
+        "sns.amazonaws.com": {"ArnEquals": {"aws:SourceArn": [f"{TOPIC}2", TOPIC]}},
+        "events.amazonaws.com": {"ArnEquals": {"aws:SourceArn": [RULE]}},
+        "s3.amazonaws.com": {
+            "ArnEquals": {"aws:SourceArn": [BUCKET]},
+            "StringEquals": {"aws:SourceAccount": ACCOUNT},
+        },
+    }
+
+
+def test_inputs_made_in_the_same_apply_plan_the_same_resources(plan):
+    def resources(name):
+        return {(each["type"], each["name"]) for each in plan.module(name).changes()}
+
+    assert resources("same_apply") == resources("everything")
+
+
+def test_alarms_watch_the_right_things_and_say_what_to_do(plan):
+    alarms = plan.module("fifo").alarms
+    watched = {
+        key: (alarm["metric_name"], *alarm["dimensions"].values())
+        for key, alarm in alarms.items()
+        if alarm["metric_name"]
+    }
+    assert watched == {
+        "dead_letters": ("ApproximateNumberOfMessagesVisible", "fifo-dlq.fifo"),
+        "oldest_message": ("ApproximateAgeOfOldestMessage", "fifo.fifo"),
+        "function_errors": ("Errors", "fifo"),
+        "function_throttles": ("Throttles", "fifo"),
+    }
+    assert set(alarms) - set(watched) == {"failure_share", "stalled"}
+    for alarm in alarms.values():
+        assert alarm["treat_missing_data"] == "notBreaching"
+        assert 100 < len(alarm["alarm_description"]) <= 1024
+
+
+@pytest.mark.parametrize("name", ["standard", "everything", "short_retention", "long_window"])
+def test_age_alarm_is_above_normal_backoff_and_below_the_retention(plan, name):
+    stack = plan.module(name)
+    backoff_with_jitter = 1.25 * STACKS[name].get("retry_window_seconds", 900)
+    threshold = stack.alarms["oldest_message"]["threshold"]
+    assert backoff_with_jitter < threshold < stack.queue["message_retention_seconds"]
+
+
+def test_what_is_legal_but_against_advice_warns(plan):
+    assert sorted(each.split(",")[0] for each in plan.module("against_advice").warnings) == [
+        "dead_letter_retention_seconds is 1209600",
+        'environment sets SNOWFENCE_IDEMPOTENCY_TTL_SECONDS to "86400"',
+        "max_attempts is 3",
+        "reserved_concurrency is 2",
+        "visibility_timeout_seconds is 30",
+    ]
+
+
+def test_defaults_and_examples_give_no_warning(plan):
+    meant = plan.module("against_advice").warnings + plan.module("one_attempt").warnings
+    assert sorted(plan.warnings) == sorted(meant)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example_plans_a_polled_function_and_has_a_readme(plan, name):
+    assert plan.module(f"example-{name}").all("aws_lambda_event_source_mapping")
+    assert (ROOT / "examples" / name / "README.md").is_file()
+
+
+def test_existing_queue_gets_a_worker_and_is_itself_left_alone(plan):
+    stack = plan.module("example-existing-queue")
+    assert stack.all("aws_sqs_queue") == stack.all("aws_sqs_queue_policy") == []
+    assert stack.mapping["event_source_arn"] == arn("sqs", "jobs.fifo")
+    policy = json.loads(stack.one("aws_iam_role_policy", "queue")["policy"])
+    assert [each["Resource"] for each in policy["Statement"]] == [
+        arn("sqs", "jobs.fifo"),
+        arn("sqs", "jobs-dead.fifo"),
+    ]

@@ -1,0 +1,160 @@
+"""Runs Terraform in a scratch copy of the repository, and reads its plans."""
+
+import json
+import shutil
+import subprocess
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from dev import toolchain
+
+EVERY_CLI = [toolchain.TERRAFORM, toolchain.OLDEST_TERRAFORM, toolchain.OPENTOFU]
+
+_LEFT_BEHIND = shutil.ignore_patterns(".terraform*", "*.tfstate*", "*.tfvars", "build")
+
+
+def checkout(folder):
+    """Copies the module, the package and the examples into `folder`."""
+    for name in ("modules", "handler", "examples"):
+        shutil.copytree(toolchain.ROOT / name, folder / name, ignore=_LEFT_BEHIND)
+    for path in toolchain.ROOT.glob("*.tf"):
+        shutil.copy(path, folder)
+    return folder
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def write_zip(path, content=b""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("app.py", content)
+
+
+def state_with_queue_names(names):
+    """A state in which each module of `names` has made a queue of the given name."""
+    resources = [
+        {
+            "module": f"module.{module}.module.queue",
+            "mode": "managed",
+            "type": "terraform_data",
+            "name": "rename_guard",
+            "provider": 'provider["terraform.io/builtin/terraform"]',
+            "instances": [
+                {"attributes": {"id": module, "input": {"value": name, "type": "string"}}}
+            ],
+        }
+        for module, name in names.items()
+    ]
+    state = {"version": 4, "terraform_version": "1.9.0", "serial": 1, "resources": resources}
+    return json.dumps(state)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    endpoint: str
+    cli: toolchain.Tool = toolchain.TERRAFORM
+
+    def run(self, *arguments, check=True):
+        result = subprocess.run(
+            [self.cli.path, *arguments],
+            cwd=self.folder,
+            env=toolchain.terraform_environment(self.endpoint),
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert not check or result.returncode == 0, result.stdout + result.stderr
+        return result
+
+    def init(self):
+        self.run("init", "-no-color")
+        return self
+
+    def plan(self, *arguments):
+        self.run("plan", "-no-color", "-out=tfplan", *arguments)
+        return Plan(json.loads(self.run("show", "-json", "tfplan").stdout))
+
+    def events(self, *arguments):
+        """What a command that may fail reports with -json."""
+        lines = self.run(*arguments, "-json", check=False).stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+    def errors(self, *arguments):
+        diagnostics = [e["diagnostic"] for e in self.events(*arguments) if "diagnostic" in e]
+        return [each for each in diagnostics if each["severity"] == "error"]
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """The output of `terraform show -json`, or the part of it under one module."""
+
+    document: dict
+    prefix: str = ""
+
+    def module(self, name):
+        return Plan(self.document, f"{self.prefix}module.{name}.")
+
+    def changes(self, kind=None):
+        return [
+            change
+            for change in self.document["resource_changes"]
+            if change["address"].startswith(self.prefix) and kind in (None, change["type"])
+        ]
+
+    def all(self, kind):
+        """The planned values of each resource of a type. Those not known yet are missing."""
+        return [change["change"]["after"] for change in self.changes(kind)]
+
+    def one(self, kind, name=None):
+        (change,) = [change for change in self.changes(kind) if name in (None, change["name"])]
+        return change["change"]["after"]
+
+    def output(self, name):
+        return self.document["output_changes"][name]["after"]
+
+    @property
+    def queue(self):
+        return self.one("aws_sqs_queue", "source")
+
+    @property
+    def dead_letter_queue(self):
+        return self.one("aws_sqs_queue", "dead_letter")
+
+    @property
+    def function(self):
+        return self.one("aws_lambda_function")
+
+    @property
+    def mapping(self):
+        return self.one("aws_lambda_event_source_mapping")
+
+    @property
+    def environment(self):
+        return self.function["environment"][0]["variables"]
+
+    @property
+    def max_receive_count(self):
+        return json.loads(self.queue["redrive_policy"])["maxReceiveCount"]
+
+    @property
+    def alarms(self):
+        return {
+            c["index"]: c["change"]["after"] for c in self.changes("aws_cloudwatch_metric_alarm")
+        }
+
+    @property
+    def warnings(self):
+        """The messages of the `check` blocks that failed."""
+        return [
+            problem["message"]
+            for check in self.document["checks"]
+            for instance in check.get("instances", [])
+            if instance["address"]["to_display"].startswith(self.prefix)
+            for problem in instance.get("problems", [])
+        ]
