@@ -26,7 +26,7 @@ class Aws:
         try:
             return self._session.client(service, config=_CONFIG)
         except ValueError as error:
-            raise CommandError(f"{error}. Check --region and AWS_ENDPOINT_URL.") from None
+            raise CommandError(f"Check --region and AWS_ENDPOINT_URL. {error}") from None
 
     @property
     def flags(self) -> list[str]:

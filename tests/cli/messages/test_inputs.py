@@ -68,3 +68,13 @@ def test_events_and_listings_give_their_messages(bodies, indent):
 def test_a_file_that_would_be_misread_is_refused(bodies, content, words):
     with pytest.raises(CommandError, match=words):
         bodies(content)
+
+
+def test_comments_and_fences_are_skipped_among_json_only(bodies):
+    assert bodies('```json\n# paid\n// twice\n{"a": 1}\n```') == ['{"a": 1}']
+    assert bodies("#1001\n#1002") == ["#1001", "#1002"]
+
+
+def test_a_file_that_is_one_array_is_one_body_with_a_warning(bodies, capsys):
+    assert bodies('[{"a": 1}, {"a": 2}]') == ['[{"a": 1}, {"a": 2}]']
+    assert "taken as one body" in capsys.readouterr().err

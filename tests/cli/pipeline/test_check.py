@@ -62,7 +62,7 @@ OTHER_QUEUE = "https://sqs.us-east-1.amazonaws.com/123456789012/refunds"
         ),
         ({}, {"FilterCriteria": FILTER}, "filters", "--filter-criteria '{{}}'"),
         ({"receives": 6}, {}, "settings", 'maxReceiveCount\\": 50'),
-        ({}, {"variables": {"SNOWFENCE_MAX_ATTEMPTS": "five"}}, "settings", "MAX_ATTEMPTS = "),
+        ({}, {"variables": {"SNOWFENCE_MAX_ATTEMPTS": "five"}}, "settings", 'MAX_ATTEMPTS = "5"'),
         ({}, {"variables": {"SNOWFENCE_QUEUE_URL": ""}}, "settings", '/orders"'),
         ({}, {"variables": {"SNOWFENCE_QUEUE_URL": OTHER_QUEUE}}, "settings", '/orders"'),
         (

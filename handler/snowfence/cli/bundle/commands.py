@@ -45,7 +45,9 @@ def build(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Zip a function with its dependencies and snowfence, for the module's `package`.
+    """Zip a function with its dependencies and snowfence.
+
+    Give the zip to the Terraform module as `package`.
 
     \b
     Examples:

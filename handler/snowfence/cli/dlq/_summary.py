@@ -56,7 +56,7 @@ class Summary:
 
 def _text(letter: Letter) -> str:
     if letter.reason == NO_REASON and not letter.error:
-        return "No reason was recorded. Look for its id in the function's logs."
+        return "No reason was recorded. --json gives ids to look for in the logs."
     text = letter.error or "-"
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
 

@@ -11,7 +11,11 @@ from typing import Any, NamedTuple
 from snowfence import SnowfenceError
 from snowfence.cli._core import read_attributes, read_event
 from snowfence.cli._errors import CommandError
+from snowfence.cli._terminal import warn
 
+# Among JSON, these start comments and Markdown fences. Among plain text, they start bodies.
+_NOTES = ("#", "//", "```")
+_ARRAY_OF_OBJECTS = re.compile(r"\[\s*\{")
 _NOT_BLANK = re.compile(r"\S")
 # A bracket by itself, or a line that ends where a JSON document cannot.
 _CONTINUED_JSON = re.compile(r"""\{|\[|(\{\s*"|\[\s*[{"]).*[{\[,]""")
@@ -35,6 +39,8 @@ def read_file(path: Path) -> list[Input]:
         raise CommandError(f"{name}: {error}") from None
     if not inputs:
         raise CommandError(f"{name} holds no messages. Put one on each line.")
+    if len(inputs) == 1 and _ARRAY_OF_OBJECTS.match(str(inputs[0].record.get("body"))):
+        warn(f"{name} holds one array, taken as one body. `jq -c '.[]'` makes a line of each item.")
     return inputs
 
 
@@ -42,7 +48,9 @@ def parse_inputs(text: str) -> list[Input]:
     if "\0" in text:
         raise CommandError("It holds NUL bytes, as UTF-16 does. Save it as UTF-8.")
     # Not splitlines(): a JSON string may hold U+2028.
-    pieces = _pieces(re.sub("\r\n?", "\n", text))
+    pieces = list(_pieces(re.sub("\r\n?", "\n", text)))
+    if any(isinstance(value, dict | list) for _, _, value in pieces):
+        pieces = [each for each in pieces if not each[1].startswith(_NOTES)]
     return [each for line, piece, value in pieces for each in _inputs(line, piece, value)]
 
 

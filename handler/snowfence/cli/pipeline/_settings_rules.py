@@ -35,12 +35,11 @@ def validity(
         found, _, advice = str(error).rpartition(". ")
         names = re.findall(r"SNOWFENCE_\w+", found)
         name = "SNOWFENCE_QUEUE_URL" if "QUEUE_URL is not set" in found else names[0]
-        # A blank value stands for the default.
         value = {
             "SNOWFENCE_QUEUE_URL": queue.url,
             "SNOWFENCE_DEAD_LETTER_QUEUE_URL": dlq.url if dlq else "",
             "SNOWFENCE_LEDGER_TABLE": "YOUR_TABLE",
-        }.get(name, "")
+        }.get(name, getattr(Settings, name.removeprefix("SNOWFENCE_").lower(), ""))
         yield Finding(
             level="fault",
             check="settings",

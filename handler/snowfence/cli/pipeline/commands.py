@@ -21,7 +21,7 @@ from snowfence.cli.pipeline._retry_schedule import retry_schedule
 def status(
     queue: QueueName, as_json: AsJson = False, profile: Profile = None, region: Region = None
 ) -> None:
-    """Show what is waiting, what has failed, and what consumes the queue.
+    """Show what is waiting, what has failed, and what reads it.
 
     \b
     Examples:
@@ -59,7 +59,7 @@ def status(
 def check(
     queue: QueueName, as_json: AsJson = False, profile: Profile = None, region: Region = None
 ) -> None:
-    """Audit a live pipeline for settings that lose or repeat messages.
+    """Audit a pipeline for settings that lose or repeat messages.
 
     It changes nothing. It exits with 0 if sound, 1 on a fault, and 2 if it could not look.
 
