@@ -17,7 +17,7 @@ def poll_until_empty(queues: Queues, sandbox: Sandbox) -> None:
     give_up_at = time.monotonic() + _LIMIT_SECONDS
     try:
         while time.monotonic() < give_up_at:
-            if messages := queues.receive(queues.url, wait_seconds=3):
+            if messages := queues.receive(queues.url, wait_seconds=5):
                 _deliver(messages, queues, sandbox)
             elif queues.is_empty():
                 return

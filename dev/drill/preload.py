@@ -6,6 +6,8 @@ It saves a minute of CPU, and keeps a busy machine from spending an invocation's
 import gc
 import importlib
 
+import botocore.session
+
 from dev.drill.queues import client
 from dev.drill.server import moto_app
 from dev.isolation import NOWHERE
@@ -17,6 +19,10 @@ for _module in (
     "dev.drill.work",
 ):
     importlib.import_module(_module)
+
+# Every client's session would list and parse the same files again: half of a new process's CPU.
+_loader = botocore.session.get_session().get_component("data_loader")
+botocore.session.create_loader = lambda search_path: _loader  # type: ignore[attr-defined]
 
 # Both boto3 and moto load much of themselves on first use.
 client("sqs", NOWHERE)

@@ -17,8 +17,7 @@ from dev.isolation import isolated_environment
 
 # More than one, so that a message which is released too soon starts elsewhere, as on Lambda.
 _POLLERS = 2
-# Starting is what takes CPU. All at once, the first invocations would time out for want of it.
-_STAGGER_SECONDS = 0.5
+_LONGEST_STAGGER_SECONDS = 15
 
 
 class Contender(NamedTuple):
@@ -46,23 +45,36 @@ def run_all(runs: Sequence[Run], folder: Path) -> Mapping[Run, Future[Result]]:
     """Returns when all have ended. Each leaves its journal and its function's log in `folder`."""
     futures = {}
     with ThreadPoolExecutor(len(runs)) as pool:
-        for run in runs:
-            futures[run] = pool.submit(_run, *run, folder)
-            time.sleep(_STAGGER_SECONDS)
+        for contender, scenario in runs:
+            journal_path = folder / scenario.name / contender.handler / "journal"
+            journal_path.parent.mkdir(parents=True)
+            journal_path.touch()
+            future = pool.submit(_run, contender, scenario, journal_path)
+            futures[contender, scenario] = future
+            _wait_for_first_work(future, journal_path)
     return futures
 
 
-def _run(contender: Contender, scenario: Scenario, folder: Path) -> Result:
+def _wait_for_first_work(future: Future[Result], journal_path: Path) -> None:
+    """Paces the starts to the machine. Too many at once would time out for want of CPU."""
+    give_up_at = time.monotonic() + _LONGEST_STAGGER_SECONDS
+    while not future.done() and time.monotonic() < give_up_at:
+        if journal.read(journal_path):
+            return
+        time.sleep(0.1)
+
+
+def _run(contender: Contender, scenario: Scenario, journal_path: Path) -> Result:
     # A server each, so that one scenario's calls never queue behind another's.
     with moto_server() as endpoint:
-        return _run_on(endpoint, contender, scenario, folder)
+        try:
+            return _run_on(endpoint, contender, scenario, journal_path)
+        except Exception as error:
+            error.add_note(f"In scenario {scenario.name!r}, with {contender.handler}.")
+            raise
 
 
-def _run_on(endpoint: str, contender: Contender, scenario: Scenario, folder: Path) -> Result:
-    folder = folder / scenario.name / contender.handler
-    folder.mkdir(parents=True)
-    journal_path = folder / "journal"
-    journal_path.touch()
+def _run_on(endpoint: str, contender: Contender, scenario: Scenario, journal_path: Path) -> Result:
     queues = Queues(endpoint, fifo=scenario.fifo, max_receive_count=contender.max_receive_count)
     queues.send(scenario.jobs)
     environment = isolated_environment(endpoint) | {
@@ -75,7 +87,8 @@ def _run_on(endpoint: str, contender: Contender, scenario: Scenario, folder: Pat
         "SNOWFENCE_RETRY_WINDOW_SECONDS": str(RETRY_WINDOW_SECONDS),
     }
     handler = contender.handler.format(style=scenario.style)
-    sandboxes = [Sandbox(handler, environment, folder / "log") for _ in range(_POLLERS)]
+    log = journal_path.with_name("log")
+    sandboxes = [Sandbox(handler, environment, log) for _ in range(_POLLERS)]
     with ThreadPoolExecutor(_POLLERS) as pool:
         list(pool.map(lambda sandbox: poll_until_empty(queues, sandbox), sandboxes))
     entries, letters = journal.read(journal_path), queues.take_dead_letters()

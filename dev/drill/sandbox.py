@@ -59,6 +59,7 @@ def _serve(poller: Connection, name: str, environment: dict[str, str], log: Path
     with suppress(EOFError):
         while True:
             event, deadline = poller.recv()
+            os.environ["DRILL_DEADLINE"] = str(deadline)
             try:
                 response = handler(event, Context(deadline - time.time()))
             except Exception:

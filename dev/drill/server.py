@@ -49,7 +49,7 @@ class _Turns:
             return app(environ, start_response)
 
     def let_others_in(self, timeout: float) -> None:
-        self._turn.wait(min(timeout, 0.2))
+        self._turn.wait(min(timeout, 0.5))
         self._now = time.time()
 
     def now_in_milliseconds(self) -> float:

@@ -10,19 +10,24 @@ from dev.drill import journal
 from dev.drill.scenarios import OUTAGE_SECONDS, TIMEOUT_SECONDS, Job
 
 _HANG_SECONDS = 10 * TIMEOUT_SECONDS
+# A death between a message's work and its record runs that work again, under any library. So no
+# work finishes this shortly before one: every death finds its victims mid-work or recorded.
+_RECORDING_SECONDS = 1.0
 _finishing = threading.Lock()
 
 
 def do(job: Job) -> None:
     _start(job)
     time.sleep(_HANG_SECONDS if job.fault == "hang" else job.seconds)
-    _finish(job)
+    if not _finish(job):
+        time.sleep(_HANG_SECONDS)
 
 
 async def do_async(job: Job) -> None:
     _start(job)
     await asyncio.sleep(_HANG_SECONDS if job.fault == "hang" else job.seconds)
-    _finish(job)
+    if not _finish(job):
+        await asyncio.sleep(_HANG_SECONDS)
 
 
 def _start(job: Job) -> None:
@@ -32,16 +37,18 @@ def _start(job: Job) -> None:
     if job.fault == "outage" and time.time() < journal.read(_journal())[0].at + OUTAGE_SECONDS:
         raise ConnectionError("The service is down.")
     if job.fault == "crash":
-        # A death between a neighbour's work and its record runs that work again, under any
-        # library. So hold running neighbours mid-work, and let finished ones be recorded.
         with _finishing:
-            time.sleep(1.5)
+            time.sleep(_RECORDING_SECONDS)
             os._exit(1)
 
 
-def _finish(job: Job) -> None:
+def _finish(job: Job) -> bool:
+    """False if Lambda's timeout is too near, and the work must run on into it."""
     with _finishing:
+        if time.time() > float(os.environ["DRILL_DEADLINE"]) - _RECORDING_SECONDS:
+            return False
         journal.append(_journal(), "finished", job.number)
+        return True
 
 
 def _journal() -> Path:
