@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -219,3 +220,15 @@ def test_the_zip_runs_by_itself_from_its_bytecode(snowfence, src, tmp_path):
 
     assert result.stdout.endswith("{'batchItemFailures': [{'itemIdentifier': 'empty'}]}\n")
     assert f"code object from '{tmp_path}/task/snowfence/__pycache__/_engine" in result.stderr
+
+
+@pytest.mark.slow
+def test_bytecode_for_another_python_is_made_by_that_python(snowfence, src, wheels, monkeypatch):
+    monkeypatch.setattr("snowfence.cli.bundle._bytecode.sys", SimpleNamespace(version_info=(3, 0)))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+
+    assert snowfence("build", "src", "--bytecode", "--runtime", THIS_PYTHON).code == 0
+    assert f"__pycache__/app.{sys.implementation.cache_tag}.pyc" in contents()
+    assert (
+        "uv python install 3.99" in snowfence("build", "src", "--bytecode", "--runtime", 3.99).err
+    )

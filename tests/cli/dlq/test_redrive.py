@@ -303,3 +303,10 @@ def test_memory_does_not_grow_with_the_number_of_letters(snowfence, standard, ca
             tracemalloc.stop()
 
     assert peak_bytes(10_000) < peak_bytes(100) + 500_000
+
+
+def test_letters_that_another_reader_holds_are_not_a_success(snowfence, standard):
+    standard.bury("held")
+    standard.dlq.receive(1)
+    result = snowfence("dlq", "redrive", "orders", "-y", "--json")
+    assert (result.code, result.json["not_shown"]) == (1, 1)

@@ -76,7 +76,7 @@ def install(manifest: Path | None, needs: Sequence[str], platform: Platform, wor
 
 def run_uv(arguments: Sequence[str | Path], folder: Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        [find_uv_bin(), "--quiet", "--color", "never", *arguments],
+        [find_uv_bin(), "--no-progress", "--color", "never", *arguments],
         cwd=folder,
         capture_output=True,
         encoding="utf-8",

@@ -68,7 +68,7 @@ def build(
         work = Path(folder)
         supplied = install(manifest, _needs(own, manifest), platform, work) | snowfence_files()
         files = merge(own, supplied)
-        if python:
+        if python is not None:
             files |= compile_all(files, python, work)
         sizes = write_zip(files, work / "function.zip", via_s3=via_s3)
         output.parent.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from snowfence.cli._core import MOST_ENTRIES
 from snowfence.cli._errors import CommandError
 from snowfence.cli._queues import Queue
 from snowfence.cli._terminal import progress_bar, say, say_json, say_table, warn
@@ -32,14 +33,19 @@ class Pass:
         self.reader = Reader(job.sqs, job.dlq)
         self.selection = Selection(job.criteria)
 
-    def run(self, label: str | None, visit: Callable[[list[Letter]], None]) -> None:
+    def run(
+        self, label: str | None, visit: Callable[[list[Letter]], None], step: int = MOST_ENTRIES
+    ) -> None:
         """Without a label there is no progress bar."""
         bar = progress_bar(shown=label is not None)
         task = bar.add_task(label or "", total=self._job.dlq.messages)
         with bar, self.reader:
             for letters in self.reader.batches():
-                visit(self.selection.take(letters))
-                bar.advance(task, len(letters))
+                for start in range(0, len(letters), step):
+                    some = letters[start : start + step]
+                    if taken := self.selection.take(some):
+                        visit(taken)
+                    bar.advance(task, len(some))
                 if self.selection.full:
                     break
 
@@ -97,7 +103,7 @@ def ask(job: Job, question: str) -> Job:
 def remove(job: Job, removal: Drop | Redrive, *, doing: str, did: str) -> None:
     sweep = Pass(job)
     try:
-        sweep.run(doing, lambda letters: removal.remove(letters, sweep.reader))
+        sweep.run(doing, lambda letters: removal.remove(letters, sweep.reader), removal.step)
     except BaseException:
         _print_result(job, sweep, removal.tally, f"Stopped early. {did}")
         raise
@@ -142,4 +148,4 @@ def _print_result(job: Job, sweep: Pass, tally: Tally, did: str) -> None:
 
 def _conclude(job: Job, sweep: Pass, tally: Tally, did: str) -> NoReturn:
     _print_result(job, sweep, tally, did)
-    raise typer.Exit(1 if _report.fell_short(sweep.selection, tally) else 0)
+    raise typer.Exit(1 if _report.fell_short(sweep.reader, sweep.selection, tally) else 0)

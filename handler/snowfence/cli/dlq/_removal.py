@@ -29,6 +29,7 @@ class Tally:
 
 class Drop:
     def __init__(self) -> None:
+        self.step = MOST_ENTRIES
         self.tally = Tally()
 
     def remove(self, letters: Sequence[Letter], reader: Reader) -> None:
@@ -44,20 +45,18 @@ class Redrive:
         self._sqs = sqs
         self._source = source
         self._rate = rate
-        self._step = max(1, int(min(rate or MOST_ENTRIES, MOST_ENTRIES)))
+        self.step = max(1, int(min(rate or MOST_ENTRIES, MOST_ENTRIES)))
         # The reader tells a letter that failed again by its time, and knows SQS's to a second.
         self._next_send_at = time.monotonic() + 1
         self._stopped_groups: set[str | None] = set()
         self.tally = Tally()
 
     def remove(self, letters: Sequence[Letter], reader: Reader) -> None:
-        for start in range(0, len(letters), self._step):
-            step = letters[start : start + self._step]
-            self._wait_for_turn(len(step))
-            reader.keep_hidden()
-            # Stopped between the send and the delete, a letter would be in both queues.
-            with uninterrupted():
-                self._move(step, reader)
+        self._wait_for_turn(len(letters))
+        reader.keep_hidden()
+        # Stopped between the send and the delete, a letter would be in both queues.
+        with uninterrupted():
+            self._move(letters, reader)
 
     def _wait_for_turn(self, count: int) -> None:
         time.sleep(max(0, self._next_send_at - time.monotonic()))

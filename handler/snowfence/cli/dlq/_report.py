@@ -61,7 +61,8 @@ def as_json(reader: Reader, selection: Selection, tally: Tally) -> dict[str, Any
     }
 
 
-def fell_short(selection: Selection, tally: Tally) -> bool:
-    """Whether something that the user asked for is still in the queue, or was not found."""
+def fell_short(reader: Reader, selection: Selection, tally: Tally) -> bool:
+    """Whether something that the user asked for may still be in the queue, or was not found."""
     held_back = selection.left["behind_another"] or selection.left["unknown_source"]
-    return bool(tally.failed or tally.not_deleted or held_back or selection.missing_ids)
+    not_found = selection.missing_ids if selection.criteria.ids else reader.unseen
+    return bool(tally.failed or tally.not_deleted or held_back or not_found)
