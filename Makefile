@@ -7,7 +7,7 @@ TERRAFORM := TF_CLI_CONFIG_FILE=.tools/terraform/mirror.tfrc CHECKPOINT_DISABLE=
 # pytest-terraform stops any run in which it is not told of a Terraform and finds none on PATH.
 PYTEST := $(BIN)/pytest --tf-binary .tools/terraform/bin/terraform
 
-.PHONY: demo test quick drill lint format tools terraform clean
+.PHONY: demo test quick drill bench lint format tools terraform clean
 
 test: lint ## Every check and every test
 	$(PYTEST) -n 3 --dist loadfile
@@ -20,6 +20,9 @@ demo: $(DEMO_VENV) ## Apply examples/orders to an emulator, and send it good and
 
 drill: $(VENV) ## Poison, hang and crash real processes, on snowfence and on Powertools
 	@$(BIN)/python -m dev.drill
+
+bench: $(VENV) ## Speed and memory beside Powertools. RECORD=1 writes them into docs/
+	@$(BIN)/python -m dev.bench $(if $(filter 1,$(RECORD)),--record)
 
 lint: tools
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ It saves a minute of CPU, and keeps a busy machine from spending an invocation's
 
 import gc
 import importlib
+from unittest.mock import patch
 
 import botocore.session
 
@@ -22,7 +23,7 @@ for _module in (
 
 # Every client's session would list and parse the same files again: half of a new process's CPU.
 _loader = botocore.session.get_session().get_component("data_loader")
-botocore.session.create_loader = lambda search_path: _loader  # type: ignore[attr-defined]
+patch("botocore.session.create_loader", return_value=_loader).start()
 
 # Both boto3 and moto load much of themselves on first use.
 client("sqs", NOWHERE)

@@ -1,0 +1,1 @@
+"""The benchmark: snowfence beside Powertools' batch and idempotency utilities."""

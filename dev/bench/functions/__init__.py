@@ -1,0 +1,1 @@
+"""What the benchmark deploys. Each `*_plain` and `*_idempotent` module is one function."""
