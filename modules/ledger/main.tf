@@ -14,12 +14,10 @@ resource "aws_dynamodb_table" "ledger" {
     enabled        = true
   }
 
-  dynamic "server_side_encryption" {
-    for_each = compact([var.kms_key_arn])
-
-    content {
-      enabled     = true
-      kms_key_arn = server_side_encryption.value
-    }
+  # Never left out: the provider would then keep a removed key, on which the role has no rights.
+  # `enabled = false` means DynamoDB's own key, not plain text.
+  server_side_encryption {
+    enabled     = var.kms_key_arn != null
+    kms_key_arn = var.kms_key_arn
   }
 }

@@ -275,7 +275,7 @@ def test_aws_managed_key_is_kept_to_the_queues(plan):
     stack = plan.module("short_retention")
     assert stack.queue["kms_master_key_id"] == "alias/aws/sqs"
     assert stack.function["kms_key_arn"] is None
-    assert not stack.one("aws_dynamodb_table").get("server_side_encryption")
+    assert stack.one("aws_dynamodb_table")["server_side_encryption"][0]["enabled"] is False
 
 
 @pytest.mark.parametrize(
