@@ -54,7 +54,7 @@ def _install() -> None:
 
 
 def _send_and_watch(orders: OrdersStack) -> Snapshot:
-    sent = orders.send()
+    sent = orders.send(ORDERS)
     console.print(f"[green]✓[/] Sent {len(ORDERS)} messages, to be handled as one batch")
     waiting = Spinner("dots", style="green")
     with Live(console=console, transient=True) as live:

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -113,8 +113,8 @@ class OrdersStack:
         self._outputs = outputs
         self.queue_name: str = outputs["queue_name"]
 
-    def send(self) -> dict[Order, str]:
-        """Sends ORDERS so that they reach the function as one batch. Returns their message ids."""
+    def send(self, orders: Sequence[Order]) -> dict[Order, str]:
+        """Sends orders so that they reach the function as one batch. Returns their message ids."""
         lambda_ = self._emulator.lambda_
         mappings = lambda_.list_event_source_mappings(FunctionName=self._outputs["function_name"])
         uuid = mappings["EventSourceMappings"][0]["UUID"]
@@ -124,7 +124,7 @@ class OrdersStack:
             order: self._emulator.sqs.send_message(
                 QueueUrl=self._outputs["queue_url"], MessageBody=order.body
             )["MessageId"]
-            for order in ORDERS
+            for order in orders
         }
         lambda_.update_event_source_mapping(UUID=uuid, Enabled=True)
         return sent

@@ -1,6 +1,7 @@
 """The examples, really applied and really running. In one file, so that they share one apply."""
 
 import json
+from dataclasses import replace
 
 import boto3
 import pytest
@@ -13,6 +14,12 @@ from dev.demo.orders import BAD, CRASH, DUPLICATE, ORDERS, SHORT_TIMINGS, Orders
 pytestmark = [pytest.mark.terraform_cli, pytest.mark.slow]
 
 GOOD = [order for order in ORDERS if order not in (BAD, CRASH, DUPLICATE)]
+# A crash brings its whole batch back. Here only the function's response can bring an order back.
+CALM_BATCH = [
+    replace(GOOD[0], order_id="order-7"),
+    replace(BAD, order_id="order-8"),
+    replace(GOOD[0], order_id="order-9"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -23,12 +30,19 @@ def orders(emulated, applied):
 @pytest.fixture(scope="module", autouse=True)
 def sent(orders):
     """Sent before any test, so that their retries pass while the plans below run."""
-    return orders.send()
+    return orders.send(ORDERS)
 
 
 @pytest.fixture(scope="module")
 def ending(orders, sent):
     *_, last = orders.watch(sent)
+    assert last.still_queued == 0
+    return last
+
+
+@pytest.fixture(scope="module")
+def calm_ending(orders, ending):
+    *_, last = orders.watch(orders.send(CALM_BATCH))
     assert last.still_queued == 0
     return last
 
@@ -114,12 +128,24 @@ def test_an_order_charged_before_the_crash_comes_back_and_is_recognised(ending):
     assert len(fate.logged("order_charged")) == 1
 
 
-def test_there_are_two_dead_letters_and_each_has_its_body_and_a_reason(emulated, applied, ending):
+def test_without_a_crash_only_the_bad_order_comes_back(calm_ending):
+    before, bad, after = calm_ending.fates.values()
+    for good in (before, after):
+        assert [line["message"] for line in good.log_lines] == ["order_charged"]
+    assert [line["attempt"] for line in bad.logged("message_failed")] == [1, 2]
+    assert [letter["reason"] for letter in bad.dead_letters] == ["exhausted"]
+
+
+def test_each_dead_letter_is_a_bad_order_with_its_reason(emulated, applied, calm_ending):
     url = applied.outputs["orders"]["value"]["dead_letter_queue_url"]
     letters = readback.dead_letters(emulated, url)
     for letter in letters:
         print(f"{letter['body']}\n  {letter.get('reason')}: {letter.get('error')}")
-    assert sorted(letter["body"] for letter in letters) == [BAD.body, CRASH.body]
+    assert sorted(letter["body"] for letter in letters) == [
+        BAD.body,
+        CRASH.body,
+        CALM_BATCH[1].body,
+    ]
     assert all(letter["reason"] and letter["error"] for letter in letters)
 
 
