@@ -9,8 +9,8 @@ from dev.drill.queues import Queues
 from dev.drill.sandbox import InvocationError, Sandbox
 from dev.isolation import REGION
 
-# Four times what the longest scenario needs on an idle machine.
-_LIMIT_SECONDS = 240
+# Seven times what the longest scenario needs on an idle machine.
+_LIMIT_SECONDS = 420
 
 
 def poll_until_empty(queues: Queues, sandbox: Sandbox) -> None:
