@@ -4,16 +4,14 @@ BIN := .tools/venv/bin
 VENV := .tools/venv/.installed
 DEMO_VENV := .tools/demo/.installed
 TERRAFORM := TF_CLI_CONFIG_FILE=.tools/terraform/mirror.tfrc CHECKPOINT_DISABLE=1 .tools/terraform/bin/terraform
-# pytest-terraform stops any run in which it is not told of a Terraform and finds none on PATH.
-PYTEST := $(BIN)/pytest --tf-binary .tools/terraform/bin/terraform
 
 .PHONY: demo test quick drill bench lint format tools terraform clean
 
 test: lint ## Every check and every test
-	$(PYTEST) -n 3 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 quick: $(VENV) ## The tests that need no Terraform and no server
-	$(PYTEST) -q -m "not terraform_cli and not slow"
+	$(BIN)/pytest -q -m "not terraform_cli and not slow"
 
 demo: $(DEMO_VENV) ## Apply examples/orders to an emulator, and send it good and bad orders
 	@.tools/demo/bin/python -m dev.demo

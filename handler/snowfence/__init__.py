@@ -1,6 +1,5 @@
 """SQS -> Lambda workers in which a bad message costs only itself."""
 
-from snowfence._envelopes import S3Object
 from snowfence._errors import (
     ConfigurationError,
     Reject,
@@ -9,7 +8,8 @@ from snowfence._errors import (
     UnexpectedEventError,
 )
 from snowfence._handler import BatchResponse, LambdaHandler, handler
-from snowfence._message import Message
+from snowfence._read.envelopes import S3Object
+from snowfence._read.message import Message
 
 __all__ = [
     "BatchResponse",

@@ -6,14 +6,14 @@ import os
 from collections.abc import Callable
 from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack, overload
 
-from snowfence._backend import Backend, connect
-from snowfence._calling import Caller, SyncCaller
-from snowfence._decoding import Decoder
-from snowfence._engine import Invocation, Worker
-from snowfence._envelopes import S3Object
+from snowfence._edge.backend import Backend, connect
 from snowfence._errors import ConfigurationError
-from snowfence._event import read_event
-from snowfence._message import Message
+from snowfence._read.decoding import Decoder
+from snowfence._read.envelopes import S3Object
+from snowfence._read.event import read_event
+from snowfence._read.message import Message
+from snowfence._run.calling import Caller, SyncCaller
+from snowfence._run.engine import Invocation, Worker
 from snowfence._settings import read_settings
 
 T = TypeVar("T")
@@ -140,7 +140,7 @@ def _caller_for(function: Callable[..., Any]) -> Caller:
     except ValueError:
         pass  # A built-in has no signature to check.
     if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
-        from snowfence._async_calling import AsyncCaller
+        from snowfence._run.async_calling import AsyncCaller
 
         return AsyncCaller(function)
     return SyncCaller(function)

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from snowfence._errors import ConfigurationError
-
-LONGEST_RETENTION_SECONDS = 14 * 24 * 3600
+from snowfence._sqs_limits import LONGEST_RETENTION_SECONDS
 
 _QUEUE_URL = r"https?://[^/\s]+(/\S+)?/[^/\s]+/[\w-]+(\.fifo)?"
 _TABLE = r"(arn:\S+:table/)?[\w.-]{3,255}"

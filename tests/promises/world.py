@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import snowfence
-from snowfence._ledger import item_id_for
+from snowfence._edge.ledger import item_id_for
 from snowfence.testing import Queue
 
 FOREVER = 10**6

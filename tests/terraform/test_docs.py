@@ -6,7 +6,7 @@ import re
 import pytest
 
 from dev.toolchain import ROOT
-from snowfence._retries import backoff_seconds
+from snowfence._decide.retries import backoff_seconds
 from snowfence._settings import Settings
 from tests.terraform.interface import SUBMODULES, blocks, inputs, outputs, parse
 from tests.terraform.workspace import Workspace, checkout, write_files, write_zip

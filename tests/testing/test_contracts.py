@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import boto3
 import pytest
 
-from snowfence._dynamodb import DynamoDbStore
-from snowfence._ledger_rules import Entry, History
+from snowfence._decide.ledger_rules import Entry, History
+from snowfence._edge.dynamodb import DynamoDbStore
 from snowfence.testing._memory_ledger import MemoryStore
 from snowfence.testing._memory_sqs import MemoryQueue, MemorySqs
 from tests.handler.support import create_table

@@ -1,12 +1,19 @@
 """The core's private rules that the command shares, imported in this one place."""
 
-from snowfence._attributes import read_attributes
-from snowfence._dead_letters import FAILURE_ATTRIBUTE, size_in_bytes
-from snowfence._event import read_event
-from snowfence._outcomes import Reason
-from snowfence._retries import LONGEST_VISIBILITY_SECONDS, backoff_seconds
-from snowfence._settings import LONGEST_RETENTION_SECONDS, Settings, read_settings
-from snowfence._settling import MOST_ENTRIES, Entries, into_batches
+from snowfence._decide.dead_letters import FAILURE_ATTRIBUTE
+from snowfence._decide.outcomes import Reason
+from snowfence._decide.retries import backoff_seconds
+from snowfence._read.attributes import read_attributes
+from snowfence._read.event import read_event
+from snowfence._settings import Settings, read_settings
+from snowfence._sqs_limits import (
+    LONGEST_RETENTION_SECONDS,
+    LONGEST_VISIBILITY_SECONDS,
+    MOST_ENTRIES,
+    Entries,
+    into_batches,
+    size_in_bytes,
+)
 
 __all__ = [
     "FAILURE_ATTRIBUTE",

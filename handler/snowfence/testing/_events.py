@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
-from snowfence._attributes import Attribute
+from snowfence._read.attributes import Attribute
 
 ACCOUNT = "123456789012"
 REGION = "us-east-1"

@@ -2,7 +2,7 @@
 
 import threading
 
-from snowfence._ledger_rules import Entry
+from snowfence._decide.ledger_rules import Entry
 
 
 class MemoryStore:

@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from snowfence._attributes import Attribute
-from snowfence._dead_letters import MOST_ATTRIBUTES, MOST_BYTES, size_in_bytes
-from snowfence._settling import MOST_ENTRIES
+from snowfence._read.attributes import Attribute
+from snowfence._sqs_limits import MOST_ATTRIBUTES, MOST_BYTES, MOST_ENTRIES, size_in_bytes
 from snowfence.testing._events import ACCOUNT, REGION, Record, lambda_record
 
 _ILLEGAL = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

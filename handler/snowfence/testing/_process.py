@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Any
 
-from snowfence._deadline import Deadline
+from snowfence._edge.deadline import Deadline
 from snowfence.testing._events import Context
 
 
@@ -72,5 +72,5 @@ def _alarm_is_set() -> bool:
     return (
         hasattr(signal, "getitimer")
         and threading.current_thread() is threading.main_thread()
-        and getattr(signal.getsignal(signal.SIGALRM), "__module__", "") == "snowfence._calling"
+        and getattr(signal.getsignal(signal.SIGALRM), "__module__", "") == "snowfence._run.calling"
     )

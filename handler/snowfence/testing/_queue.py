@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from snowfence._attributes import read_attributes
-from snowfence._backend import Backend, Sqs
-from snowfence._dead_letters import FAILURE_ATTRIBUTE
-from snowfence._event import Delivery, read_event
-from snowfence._ledger import Store
-from snowfence._outcomes import Deferred, Done, Failed, Outcome
+from snowfence._decide.dead_letters import FAILURE_ATTRIBUTE
+from snowfence._decide.outcomes import Deferred, Done, Failed, Outcome
+from snowfence._edge.backend import Backend, Sqs
+from snowfence._edge.ledger import Store
+from snowfence._read.attributes import read_attributes
+from snowfence._read.event import Delivery, read_event
 from snowfence._settings import Settings
 from snowfence.testing._events import Attributes, body_text, typed
 from snowfence.testing._memory_ledger import MemoryStore

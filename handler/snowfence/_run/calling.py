@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from snowfence._deadline import Deadline
-from snowfence._message import Message
+from snowfence._edge.deadline import Deadline
+from snowfence._read.message import Message
 
 T = TypeVar("T")
 

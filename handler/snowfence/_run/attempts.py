@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from snowfence._backend import Backend
-from snowfence._calling import Call, Caller, guarded
-from snowfence._deadline import Deadline
-from snowfence._decoding import Decoded, Decoder
-from snowfence._describe import describe
+from snowfence._decide.describe import describe
+from snowfence._decide.ledger_rules import History
+from snowfence._decide.outcomes import LEDGER_UNREACHABLE, OUT_OF_TIME, DeadLetter, Done, Outcome
+from snowfence._decide.retries import after_exception, after_timeout
+from snowfence._edge.backend import Backend
+from snowfence._edge.deadline import Deadline
+from snowfence._edge.ledger import Claim, Ledger, Suspect
+from snowfence._edge.logs import log_trouble
 from snowfence._errors import InvalidMessage
-from snowfence._event import Delivery
-from snowfence._ledger import Claim, Ledger, Suspect
-from snowfence._ledger_rules import History
-from snowfence._message import Message, Metric
-from snowfence._outcomes import LEDGER_UNREACHABLE, OUT_OF_TIME, DeadLetter, Done, Outcome
-from snowfence._retries import after_exception, after_timeout
-from snowfence._telemetry import log_trouble
+from snowfence._read.decoding import Decoded, Decoder
+from snowfence._read.event import Delivery
+from snowfence._read.message import Message, Metric
+from snowfence._run.calling import Call, Caller, guarded
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from snowfence._errors import InvalidMessage
-from snowfence._event import as_text
+from snowfence._read.event import as_text
 
 
 class Attribute(NamedTuple):

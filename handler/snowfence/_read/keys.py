@@ -8,7 +8,7 @@ from numbers import Number
 from typing import Any
 
 from snowfence._errors import InvalidMessage
-from snowfence._message import Message
+from snowfence._read.message import Message
 
 KeySource = str | Callable[[Message[Any]], object]
 

@@ -8,23 +8,18 @@ from contextvars import copy_context
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from snowfence._attempts import Attempts, Ready
-from snowfence._backend import Backend
-from snowfence._calling import Caller
-from snowfence._deadline import Deadline
-from snowfence._decoding import Decoder
-from snowfence._event import Delivery, into_lanes
-from snowfence._ledger import Suspect
-from snowfence._outcomes import DeadLetter, Deferred, Done, Failed
-from snowfence._schedule import Schedule
-from snowfence._settling import settle
-from snowfence._telemetry import (
-    emit_metrics,
-    log_dead_letter,
-    log_outcome,
-    log_trouble,
-    tag_log_lines,
-)
+from snowfence._decide.outcomes import DeadLetter, Deferred, Done, Failed
+from snowfence._edge.backend import Backend
+from snowfence._edge.deadline import Deadline
+from snowfence._edge.ledger import Suspect
+from snowfence._edge.logs import log_dead_letter, log_outcome, log_trouble, tag_log_lines
+from snowfence._edge.metrics import emit_metrics
+from snowfence._edge.settling import settle
+from snowfence._read.decoding import Decoder
+from snowfence._read.event import Delivery, into_lanes
+from snowfence._run.attempts import Attempts, Ready
+from snowfence._run.calling import Caller
+from snowfence._run.schedule import Schedule
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -5,7 +5,7 @@ import boto3
 import pytest
 
 import snowfence
-from snowfence._ledger_rules import Entry, History, leased
+from snowfence._decide.ledger_rules import Entry, History, leased
 from snowfence.testing import Context, Queue, sqs_record
 from tests.handler.support import fail_on_bad, failed, ids_in
 

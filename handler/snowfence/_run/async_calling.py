@@ -12,9 +12,9 @@ from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from typing import Any, ParamSpec, TypeVar
 
-from snowfence._calling import Call, refuse_unfinished
-from snowfence._deadline import Deadline
-from snowfence._message import Message
+from snowfence._edge.deadline import Deadline
+from snowfence._read.message import Message
+from snowfence._run.calling import Call, refuse_unfinished
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from snowfence._dynamodb import DynamoDbStore
+from snowfence._decide.outcomes import Outcome
+from snowfence._edge.dynamodb import DynamoDbStore
+from snowfence._edge.ledger import Store
 from snowfence._errors import ConfigurationError
-from snowfence._event import Delivery
-from snowfence._ledger import Store
-from snowfence._outcomes import Outcome
+from snowfence._read.event import Delivery
 from snowfence._settings import Settings
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from snowfence._envelopes import is_sns_notification
 from snowfence._errors import ConfigurationError, InvalidMessage
-from snowfence._json import BYTE_ORDER_MARK, parse_json, trimmed
-from snowfence._validation import declared_names, describe_validation
+from snowfence._read.envelopes import is_sns_notification
+from snowfence._read.parsing import BYTE_ORDER_MARK, parse_json, trimmed
+from snowfence._read.validation import declared_names, describe_validation
 
 _JSON_NAMES = {
     dict: "an object",

@@ -4,8 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from snowfence._event import Delivery
-from snowfence._outcomes import (
+from snowfence._decide.outcomes import (
     BEHIND_FAILURE,
     LEDGER_UNREACHABLE,
     OUT_OF_TIME,
@@ -13,6 +12,7 @@ from snowfence._outcomes import (
     Done,
     Outcome,
 )
+from snowfence._read.event import Delivery
 
 
 class Schedule:

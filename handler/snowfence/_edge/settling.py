@@ -1,21 +1,23 @@
 """Carries outcomes out on SQS. A call that fails only leaves its messages in the queue."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from snowfence._backend import Backend
-from snowfence._dead_letters import MOST_BYTES, dead_letter_entry, size_in_bytes
-from snowfence._deadline import Deadline
-from snowfence._event import Delivery
-from snowfence._outcomes import DeadLetter, Deferred, Done, Failed, Outcome
-from snowfence._retries import LONGEST_VISIBILITY_SECONDS
-from snowfence._telemetry import log_trouble
+from snowfence._decide.dead_letters import dead_letter_entry
+from snowfence._decide.outcomes import DeadLetter, Deferred, Done, Failed, Outcome
+from snowfence._edge.backend import Backend
+from snowfence._edge.deadline import Deadline
+from snowfence._edge.logs import log_trouble
+from snowfence._read.event import Delivery
+from snowfence._sqs_limits import (
+    LONGEST_VISIBILITY_SECONDS,
+    MOST_BYTES,
+    Entries,
+    into_batches,
+    size_in_bytes,
+)
 
-MOST_ENTRIES = 10
 _PARALLEL_CALLS = 8
-
-Entries = dict[str, dict[str, Any]]
-"""Batch entries, without their Ids, by message id."""
 
 
 def settle(
@@ -52,20 +54,6 @@ def settle(
     }
     call("change_message_visibility_batch", settings.queue_url, delays)
     return leaving
-
-
-def into_batches(entries: Entries) -> Iterator[Entries]:
-    batch: Entries = {}
-    batch_bytes = 0
-    for message_id, entry in entries.items():
-        size = size_in_bytes(entry)
-        if batch and (len(batch) == MOST_ENTRIES or batch_bytes + size > MOST_BYTES):
-            yield batch
-            batch, batch_bytes = {}, 0
-        batch[message_id] = entry
-        batch_bytes += size
-    if batch:
-        yield batch
 
 
 def _handle(delivery: Delivery) -> dict[str, Any]:

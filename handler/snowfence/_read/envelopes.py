@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
 from snowfence._errors import InvalidMessage
-from snowfence._event import as_text
-from snowfence._json import parse_json, trimmed
+from snowfence._read.event import as_text
+from snowfence._read.parsing import parse_json, trimmed
 
 
 @dataclass(frozen=True, kw_only=True)

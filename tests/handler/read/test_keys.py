@@ -6,7 +6,7 @@ from uuid import UUID
 import pytest
 from pydantic import BaseModel
 
-from snowfence._keys import find_key
+from snowfence._read.keys import find_key
 from tests.handler.support import deliver, rejection
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from snowfence._outcomes import DeadLetter, Deferred, Done, Error, Failed, Outcome, Reason
+from snowfence._decide.outcomes import DeadLetter, Deferred, Done, Error, Failed, Outcome, Reason
 
 # Keeps an item far below DynamoDB's 400 KB however many messages fail under one key.
 _MOST_HISTORIES = 500

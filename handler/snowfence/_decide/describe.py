@@ -3,9 +3,9 @@
 import re
 import traceback
 
+from snowfence._decide.outcomes import Error
 from snowfence._errors import InvalidMessage
-from snowfence._outcomes import Error
-from snowfence._validation import describe_validation, is_validation_error
+from snowfence._read.validation import describe_validation, is_validation_error
 
 _LONGEST_TEXT = 1000
 _LONGEST_TRACEBACK = 16_000

@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-from snowfence._event import Delivery
-from snowfence._ledger_rules import Entry, History, admit, if_it_dies, leased, recorded
-from snowfence._outcomes import OUT_OF_TIME, Deferred, Outcome
-from snowfence._retries import backoff_seconds
-from snowfence._settings import LONGEST_RETENTION_SECONDS, Settings
+from snowfence._decide.ledger_rules import Entry, History, admit, if_it_dies, leased, recorded
+from snowfence._decide.outcomes import OUT_OF_TIME, Deferred, Outcome
+from snowfence._decide.retries import backoff_seconds
+from snowfence._read.event import Delivery
+from snowfence._settings import Settings
+from snowfence._sqs_limits import LONGEST_RETENTION_SECONDS
 
 # Covers clock drift between hosts, and the moment that Lambda takes to stop a process.
 _LEASE_MARGIN_SECONDS = 2

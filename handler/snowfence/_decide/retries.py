@@ -2,13 +2,12 @@
 
 import math
 
-from snowfence._describe import describe
+from snowfence._decide.describe import describe
+from snowfence._decide.outcomes import DeadLetter, Error, Failed, Reason
 from snowfence._errors import Reject, Retry
-from snowfence._outcomes import DeadLetter, Error, Failed, Reason
 from snowfence._settings import Settings
+from snowfence._sqs_limits import LONGEST_VISIBILITY_SECONDS
 
-# SQS allows 12 hours from the receive, of which the batch window and the run have used some.
-LONGEST_VISIBILITY_SECONDS = 12 * 3600 - 1800
 _MOST_JITTER = 0.25
 
 

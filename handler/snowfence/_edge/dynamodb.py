@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from snowfence._decide.ledger_rules import Entry, History
 from snowfence._errors import SnowfenceError
-from snowfence._ledger_rules import Entry, History
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient

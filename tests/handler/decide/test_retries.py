@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import snowfence
-from snowfence._retries import backoff_seconds
+from snowfence._decide.retries import backoff_seconds
 from snowfence._settings import Settings
 from snowfence.testing import Queue
 

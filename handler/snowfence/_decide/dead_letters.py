@@ -1,17 +1,15 @@
 """The copy of a message that goes to the dead-letter queue, and the reason that it carries."""
 
 import json
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from snowfence._attributes import Attribute, read_attributes
-from snowfence._event import Delivery
-from snowfence._outcomes import DeadLetter
+from snowfence._decide.outcomes import DeadLetter
+from snowfence._read.attributes import Attribute, read_attributes
+from snowfence._read.event import Delivery
+from snowfence._sqs_limits import MOST_ATTRIBUTES, MOST_BYTES, size_in_bytes
 
 FAILURE_ATTRIBUTE = "snowfence.failure"
-MOST_ATTRIBUTES = 10
-MOST_BYTES = 1024 * 1024
 
 
 def dead_letter_entry(delivery: Delivery, outcome: DeadLetter, now: float) -> dict[str, Any]:
@@ -37,14 +35,6 @@ def dead_letter_entry(delivery: Delivery, outcome: DeadLetter, now: float) -> di
     }
     fits = len(attributes) < MOST_ATTRIBUTES and size_in_bytes(explained) <= MOST_BYTES
     return explained if fits else entry
-
-
-def size_in_bytes(entry: Mapping[str, Any]) -> int:
-    """As SQS counts it: the body, and each attribute's name, type and value."""
-    parts = [entry.get("MessageBody", "")]
-    for name, fields in entry.get("MessageAttributes", {}).items():
-        parts += [name, *fields.values()]
-    return sum(len(part.encode() if isinstance(part, str) else part) for part in parts)
 
 
 def _for_sqs(attribute: Attribute) -> dict[str, Any]:

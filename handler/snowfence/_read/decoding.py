@@ -2,14 +2,14 @@
 
 from typing import Any, NamedTuple
 
-from snowfence._attributes import read_attributes
-from snowfence._bodies import body_parser
-from snowfence._envelopes import ENVELOPES, S3Object
 from snowfence._errors import ConfigurationError, InvalidMessage
-from snowfence._event import Delivery
-from snowfence._json import trimmed
-from snowfence._keys import KeySource, find_key
-from snowfence._message import Message, Metric
+from snowfence._read.attributes import read_attributes
+from snowfence._read.bodies import body_parser
+from snowfence._read.envelopes import ENVELOPES, S3Object
+from snowfence._read.event import Delivery
+from snowfence._read.keys import KeySource, find_key
+from snowfence._read.message import Message, Metric
+from snowfence._read.parsing import trimmed
 
 
 class Decoded(NamedTuple):

@@ -1,0 +1,1 @@
+"""What becomes of a message, as values and pure functions."""

@@ -1,0 +1,1 @@
+"""All that touches the outside: the clock, SQS, DynamoDB, logs and metrics."""

@@ -1,0 +1,63 @@
+"""Log lines with stable event names. Nothing here raises, and nothing here sees a body."""
+
+import sys
+from contextlib import suppress
+from logging import ERROR, INFO, WARNING, Handler, LogRecord
+
+from aws_lambda_powertools import Logger
+
+from snowfence._decide.describe import describe
+from snowfence._decide.outcomes import DeadLetter, Deferred, Done, Error, Failed, Outcome
+from snowfence._read.event import Delivery
+
+
+class _Stdout(Handler):
+    """Looks sys.stdout up for each line, since test runners replace it."""
+
+    def emit(self, record: LogRecord) -> None:
+        sys.stdout.write(self.format(record) + "\n")
+        sys.stdout.flush()
+
+
+# A service name of its own keeps this from configuring the user's Logger.
+_logger = Logger(service="snowfence", logger_handler=_Stdout(), location=None)
+
+
+def tag_log_lines(delivery: Delivery) -> None:
+    """Adds the message id to every Powertools log line of the current context."""
+    _logger.thread_safe_append_keys(message_id=delivery.id)
+
+
+def log_outcome(delivery: Delivery, outcome: Outcome) -> None:
+    match outcome:
+        case Done(duplicate=True):
+            _log(INFO, "message_duplicate", delivery)
+        case Deferred(reason, delay):
+            _log(INFO, "message_deferred", delivery, reason=reason, delay_seconds=delay)
+        case Failed(_, attempt, error, delay):
+            level = INFO if error.type == "Retry" else ERROR
+            _log(level, "message_failed", delivery, error, attempt=attempt, delay_seconds=delay)
+        case DeadLetter(reason, attempt, error):
+            _log(ERROR, "message_failed", delivery, error, attempt=attempt, reason=reason)
+
+
+def log_dead_letter(delivery: Delivery, outcome: DeadLetter) -> None:
+    fields = {"attempt": outcome.attempt, "reason": outcome.reason}
+    _log(ERROR, "message_dead_lettered", delivery, outcome.error, **fields)
+
+
+def log_trouble(event: str, exception: BaseException | None = None, **fields: object) -> None:
+    """For what goes wrong around a message rather than in it."""
+    error = None if exception is None else describe(exception)._replace(traceback=None)
+    _log(WARNING, event, None, error, **fields)
+
+
+def _log(
+    level: int, event: str, about: Delivery | None, error: Error | None = None, /, **fields: object
+) -> None:
+    if about:
+        fields |= {"message_id": about.id, "receive_count": about.receive_count}
+    if error:
+        fields |= {"error_type": error.type, "error": error.text, "traceback": error.traceback}
+    with suppress(Exception):
+        _logger.log(level, event, extra=fields)

@@ -1,0 +1,1 @@
+"""One invocation: calls user code, and joins reading, deciding and the edge."""
