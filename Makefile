@@ -10,8 +10,8 @@ TERRAFORM := TF_CLI_CONFIG_FILE=.tools/terraform/mirror.tfrc CHECKPOINT_DISABLE=
 test: lint ## Every check and every test
 	$(BIN)/pytest -n 3 --dist loadfile
 
-quick: $(VENV) ## The tests that need no Terraform and no server
-	$(BIN)/pytest -q -m "not terraform_cli and not slow"
+quick: $(VENV) ## The handler's and the test kit's tests: no Terraform, no server
+	$(BIN)/pytest -q -n 2 tests/handler tests/testing
 
 demo: $(DEMO_VENV) ## Apply examples/orders to an emulator, and send it good and bad orders
 	@.tools/demo/bin/python -m dev.demo

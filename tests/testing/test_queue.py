@@ -28,6 +28,16 @@ def test_drain_can_stop_part_way_through_the_retries():
     assert (bad.fate, len(bad.errors), queue.elapsed_seconds >= 60) == ("waiting", 2, True)
 
 
+def test_a_run_takes_the_same_course_every_time():
+    def seconds_to_dead_letter():
+        queue = Queue(snowfence.handler(fail_on_bad))
+        queue.send("bad")
+        queue.drain()
+        return queue.elapsed_seconds
+
+    assert seconds_to_dead_letter() == seconds_to_dead_letter()
+
+
 def test_the_environment_is_ignored_and_outer_decorators_run(monkeypatch):
     monkeypatch.setenv("SNOWFENCE_MAX_ATTEMPTS", "nonsense")
     logger = Logger(service="outer")

@@ -19,11 +19,7 @@ def describe(error: BaseException) -> Error:
     if isinstance(error, InvalidMessage):
         return Error(_name(error), _text(error))
     # Not traceback.format_exception: it would print each chained exception's text unfiltered.
-    sections = [
-        f"{_name(each)}: {_text(each)}\n"
-        + "".join(traceback.format_tb(each.__traceback__, limit=-_MOST_FRAMES))
-        for each in _chain(error)
-    ]
+    sections = [f"{_name(each)}: {_text(each)}\n{_frames(each)}" for each in _chain(error)]
     trace = _printable("Caused by ".join(sections), _LONGEST_TRACEBACK)
     return Error(_name(error), _text(error), trace)
 
@@ -38,6 +34,12 @@ def _chain(error: BaseException) -> list[BaseException]:
             if linked is not None and new and len(chain) < _MOST_CHAINED:
                 chain.append(linked)
     return chain
+
+
+def _frames(error: BaseException) -> str:
+    frames = list(traceback.walk_tb(error.__traceback__))[-_MOST_FRAMES:]
+    # From line numbers alone: marking the columns would parse each line, for every failure.
+    return "".join(traceback.StackSummary.extract(iter(frames)).format())
 
 
 def _name(error: BaseException) -> str:
@@ -58,8 +60,12 @@ def _text(error: BaseException) -> str:
 
 
 def _printable(text: str, longest: int) -> str:
-    escaped = "".join(
-        character if character.isprintable() or character == "\n" else ascii(character)[1:-1]
-        for character in text[: longest + 1]
+    escaped = "\n".join(
+        line if line.isprintable() else "".join(map(_escaped, line))
+        for line in text[: longest + 1].split("\n")
     )
     return escaped if len(escaped) <= longest else escaped[: longest - 3] + "..."
+
+
+def _escaped(character: str) -> str:
+    return character if character.isprintable() else ascii(character)[1:-1]

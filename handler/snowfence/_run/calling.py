@@ -78,16 +78,17 @@ def guarded(work: Callable[[], object], deadline: Deadline) -> Call:
     return Call(seconds, alarm.rang, value=value)
 
 
-class _Alarm:
-    """A timer signal. It reaches only the main thread, and Windows has none."""
+def can_interrupt() -> bool:
+    """A timer signal reaches only the main thread, and Windows has none."""
+    return hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
 
+
+class _Alarm:
     def __init__(self, seconds: float, deadline: Deadline) -> None:
         self._seconds = seconds
         self._deadline = deadline
         self._due = time.monotonic() + seconds
-        self._usable = (
-            hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
-        )
+        self._usable = can_interrupt()
         self._their_handler: Any = None
         self._their_timer = (0.0, 0.0)
         self.armed = False

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from snowfence._edge.deadline import Deadline
+from snowfence._run.calling import can_interrupt
 from snowfence.testing._events import Context
 
 
@@ -14,18 +15,18 @@ class Died(BaseException):
 
 
 class VirtualClock:
-    """Runs with real time, and jumps over the waits."""
+    """Moves only when told to, so that a test takes the same course on every run."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._offset = time.time() - time.monotonic()
+        self._now = float(int(time.time()))
 
     def now(self) -> float:
-        return time.monotonic() + self._offset
+        return self._now
 
     def advance(self, seconds: float) -> None:
         with self._lock:
-            self._offset += max(0, seconds)
+            self._now += max(0, seconds)
 
 
 class Process(Context):
@@ -38,7 +39,8 @@ class Process(Context):
 
     @property
     def alive(self) -> bool:
-        return self.get_remaining_time_in_millis() > 0
+        # The deadline heeds real time too, for a handler that really waits.
+        return self._deadline.remaining() > 0
 
     def crash(self) -> None:
         self._ends_at = self._clock.now()
@@ -46,8 +48,9 @@ class Process(Context):
 
     def sleep(self, seconds: float) -> None:
         wake_at = self._clock.now() + seconds
-        if seconds >= self._deadline.left() and _alarm_is_set():
-            self._clock.advance(self._deadline.left())
+        alarm_at = self._ends_at - self._deadline.reserve
+        if wake_at >= alarm_at and _alarm_is_set():
+            self._clock.advance(alarm_at - self._clock.now())
             signal.raise_signal(signal.SIGALRM)
         self._clock.advance(min(wake_at, self._ends_at) - self._clock.now())
         if not self.alive:
@@ -69,8 +72,5 @@ class _Connection:
 
 
 def _alarm_is_set() -> bool:
-    return (
-        hasattr(signal, "getitimer")
-        and threading.current_thread() is threading.main_thread()
-        and getattr(signal.getsignal(signal.SIGALRM), "__module__", "") == "snowfence._run.calling"
-    )
+    handler = signal.getsignal(signal.SIGALRM) if can_interrupt() else None
+    return getattr(handler, "__module__", None) == can_interrupt.__module__

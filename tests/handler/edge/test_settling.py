@@ -139,12 +139,16 @@ def test_an_exhausted_message_whose_copy_failed_is_copied_later_without_running(
 
 
 def test_a_stalled_sqs_call_does_not_cost_the_response(monkeypatch):
-    release = threading.Event()
-    queue = Queue(snowfence.handler(fail_on_bad), timeout_seconds=60)
-    monkeypatch.setattr(queue._sqs, "change_message_visibility_batch", lambda **_: release.wait(90) and {})
-    monkeypatch.setattr("snowfence._edge.deadline.Deadline.remaining", lambda self: 0.1)
-    monkeypatch.setattr("snowfence._edge.deadline.Deadline.left", lambda self: 50)
+    release, answered = threading.Event(), threading.Event()
+
+    def stalled(**request):
+        release.wait(20)
+        answered.set()
+        return {}
+
+    queue = Queue(snowfence.handler(fail_on_bad), timeout_seconds=3)
+    monkeypatch.setattr(queue._sqs, "change_message_visibility_batch", stalled)
     good, _ = queue.send("ok"), queue.send("bad")
     queue.poll()
+    assert (good.fate, answered.is_set()) == ("succeeded", False)
     release.set()
-    assert good.fate == "succeeded"
