@@ -37,11 +37,7 @@ def measure(deployment: Deployment, say: Callable[[str], None]) -> Measurements:
     for function in (*_pair(False), *_pair(True), Function("snowfence", True, concurrency=10)):
         deployment.compile(function)
     say("Cold starts")
-    cold = [
-        _cold(deployment, _pair(idempotent), bytecode=bytecode)
-        for bytecode in (True, False)
-        for idempotent in (False, True)
-    ]
+    cold, cold_idempotent, deployed, deployed_idempotent = _cold(deployment)
     say("100 idempotent messages of 20 ms")
     functions = [*_pair(True), Function("snowfence", True, concurrency=10)]
     ours, theirs, threaded = _warm(deployment, functions, 100, 0.020, WARM_ROUNDS)
@@ -52,10 +48,10 @@ def measure(deployment: Deployment, say: Callable[[str], None]) -> Measurements:
     }
     return Measurements(
         load_at_start=load_at_start,
-        cold=cold[0],
-        cold_idempotent=cold[1],
-        deployed=cold[2],
-        deployed_idempotent=cold[3],
+        cold=cold,
+        cold_idempotent=cold_idempotent,
+        deployed=deployed,
+        deployed_idempotent=deployed_idempotent,
         one_at_a_time=Sides(ours, theirs),
         threaded=Sides(threaded, theirs),
         by_batch_size=by_batch_size,
@@ -66,12 +62,19 @@ def _pair(idempotent: bool) -> list[Function]:
     return [Function("snowfence", idempotent), Function("powertools", idempotent)]
 
 
-def _cold(deployment: Deployment, functions: Sequence[Function], *, bytecode: bool) -> Sides:
-    def first_batch(function: Function) -> Report:
+def _cold(deployment: Deployment) -> list[Sides]:
+    def first_batch(function: Function, bytecode: bool) -> Report:
         with deployment.start(function, bytecode=bytecode) as invoke:
             return invoke(10, 0)
 
-    return Sides(*_in_turns([functools.partial(first_batch, f) for f in functions], COLD_ROUNDS))
+    # All in one rotation: a machine's speed drifts, and readers compare these rows with each other.
+    starts = [
+        functools.partial(first_batch, function, bytecode)
+        for bytecode in (True, False)
+        for function in (*_pair(False), *_pair(True))
+    ]
+    reports = _in_turns(starts, COLD_ROUNDS)
+    return [Sides(*pair) for pair in zip(reports[::2], reports[1::2], strict=True)]
 
 
 def _warm(
