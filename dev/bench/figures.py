@@ -13,13 +13,11 @@ class Figure(NamedTuple):
     unit: str
     snowfence: float
     powertools: float
+    ratio: float
+    """The median of the rounds' own ratios, in which a drift in the machine's speed cancels."""
     middle_half: tuple[float, float]
-    """The quartiles of the rounds' own ratios, which show how noisy the run was."""
+    """Their quartiles, which show how noisy the run was."""
     target: float | None
-
-    @property
-    def ratio(self) -> float:
-        return self.snowfence / self.powertools
 
     @property
     def missed(self) -> bool:
@@ -87,6 +85,6 @@ def _figure(
     target: float | None = None,
 ) -> Figure:
     ours, theirs = ([value(report) for report in side] for side in sides)
-    low, _, high = statistics.quantiles(a / b for a, b in zip(ours, theirs, strict=True))
+    low, ratio, high = statistics.quantiles(a / b for a, b in zip(ours, theirs, strict=True))
     medians = statistics.median(ours), statistics.median(theirs)
-    return Figure(title, unit, *medians, (low, high), target)
+    return Figure(title, unit, *medians, ratio, (low, high), target)
