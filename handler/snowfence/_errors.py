@@ -27,7 +27,11 @@ class Retry(SnowfenceError):
         if after_seconds is not None and not math.isfinite(after_seconds):
             raise ValueError(f"after_seconds is {after_seconds}. Give a finite number.")
         super().__init__(why or "The handler asked for a retry.")
-        self.after_seconds = after_seconds
+        self.after_seconds = None if after_seconds is None else float(after_seconds)
+
+
+class ValidatorError(Retry):
+    """A validator broke, which says nothing about the message. Its text is left out."""
 
 
 class Reject(SnowfenceError):

@@ -122,7 +122,10 @@ def handler(
             concurrency=concurrency,
             threads=threads,
         )
-        return functools.update_wrapper(_lambda_handler(worker), function, updated=())
+        lambda_handler = _lambda_handler(worker)
+        # Decorators above this one must see (event, context), and not the function's (message).
+        vars(lambda_handler)["__signature__"] = inspect.signature(lambda_handler)
+        return functools.update_wrapper(lambda_handler, function, updated=())
 
     return decorate if function is None else decorate(function)
 

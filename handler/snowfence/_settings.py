@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from snowfence._errors import ConfigurationError
 from snowfence._sqs_limits import LONGEST_RETENTION_SECONDS
@@ -11,8 +11,7 @@ _QUEUE_URL = r"https?://[^/\s]+(/\S+)?/[^/\s]+/[\w-]+(\.fifo)?"
 _TABLE = r"(arn:\S+:table/)?[\w.-]{3,255}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(NamedTuple):
     queue_url: str | None = None
     dead_letter_queue_url: str | None = None
     ledger_table: str | None = None
@@ -23,6 +22,9 @@ class Settings:
     def names_queue(self, arn: str) -> bool:
         """Whether `arn` is the queue at `queue_url`: the same account and name."""
         return self.queue_url is not None and self.queue_url.split("/")[-2:] == arn.split(":")[-2:]
+
+
+DEFAULTS = Settings()
 
 
 def read_settings(environment: Mapping[str, str]) -> Settings:
@@ -45,9 +47,9 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
         queue_url=text("SNOWFENCE_QUEUE_URL", _QUEUE_URL, url),
         dead_letter_queue_url=text("SNOWFENCE_DEAD_LETTER_QUEUE_URL", _QUEUE_URL, url),
         ledger_table=text("SNOWFENCE_LEDGER_TABLE", _TABLE, "a DynamoDB table's name"),
-        max_attempts=number("SNOWFENCE_MAX_ATTEMPTS", Settings.max_attempts, 1, 1000),
+        max_attempts=number("SNOWFENCE_MAX_ATTEMPTS", DEFAULTS.max_attempts, 1, 1000),
         retry_window_seconds=number(
-            "SNOWFENCE_RETRY_WINDOW_SECONDS", Settings.retry_window_seconds, 0, longest
+            "SNOWFENCE_RETRY_WINDOW_SECONDS", DEFAULTS.retry_window_seconds, 0, longest
         ),
         idempotency_ttl_seconds=number("SNOWFENCE_IDEMPOTENCY_TTL_SECONDS", longest, 1, 10**9),
     )

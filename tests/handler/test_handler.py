@@ -1,13 +1,20 @@
+import asyncio
 import functools
+import inspect
 import subprocess
 import sys
 from unittest.mock import MagicMock
 
 import pytest
+from pydantic import BaseModel, Field
 
 import snowfence
 from snowfence.testing import Context, sqs_event
 from tests.handler.support import decorated, every_mode, fail_on_bad, failed, ids_in
+
+
+class Order(BaseModel):
+    order_id: str = Field(alias="orderId")
 
 
 @every_mode
@@ -37,6 +44,13 @@ def test_a_makeshift_context_will_do(context):
     assert ids_in(snowfence.handler(fail_on_bad)(sqs_event("ok", "bad"), context)) == ["id2"]
 
 
+def test_other_decorators_see_a_lambda_handlers_signature():
+    assert list(inspect.signature(snowfence.handler(fail_on_bad)).parameters) == [
+        "event",
+        "context",
+    ]
+
+
 def test_partials_and_callable_objects_can_be_async():
     async def work(extra, message):
         fail_on_bad(message)
@@ -61,6 +75,8 @@ def test_partials_and_callable_objects_can_be_async():
         ({"idempotency_key": "key", "envelope": "s3"}, "function of the message"),
         ({"idempotency_key": "", "body": dict}, "Give a field"),
         ({"idempotency_key": ["a", "b"], "body": dict}, "Give a field"),
+        ({"idempotency_key": "orderId", "body": Order}, "Use one of: order_id"),
+        ({"idempotency_key": asyncio.sleep}, "plain function"),
         ({"body": MagicMock}, "pydantic cannot validate body=MagicMock"),
     ],
 )

@@ -1,7 +1,6 @@
 """What the engine relies on, held against both the in-memory services and boto3's on moto."""
 
 import time
-from dataclasses import replace
 from types import SimpleNamespace
 
 import boto3
@@ -53,7 +52,7 @@ def test_a_write_that_is_retried_after_it_landed_succeeds(store):
 def test_an_expired_item_is_as_good_as_absent(store):
     store.swap("k", "", DONE, NOW)
     assert store.swap("k", "", PROBE, 2999.5) == DONE
-    assert store.swap("k", "", replace(PROBE, expires_at=9000), 3000) is None
+    assert store.swap("k", "", PROBE._replace(expires_at=9000), 3000) is None
 
 
 @pytest.fixture(params=["memory", "moto"])

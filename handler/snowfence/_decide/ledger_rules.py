@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 from snowfence._decide.outcomes import DeadLetter, Deferred, Done, Error, Failed, Outcome, Reason
@@ -22,14 +22,13 @@ class History(NamedTuple):
     error_type: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Entry:
+class Entry(NamedTuple):
     token: str = ""
     """New on every write. A write names the token that it expects to replace."""
     expires_at: int = 0
     done: bool = False
     lease_until: float = 0
-    histories: Mapping[str, History] = field(default_factory=dict)
+    histories: Mapping[str, History] = MappingProxyType({})
 
 
 def admit(entry: Entry, message_id: str, now: float, max_attempts: int) -> Outcome | History:
@@ -62,7 +61,7 @@ def leased(entry: Entry, message_id: str, history: History, until: float) -> Ent
     # Those nearest their last attempt are kept, so that a flood of them still drains.
     others.sort(key=lambda each: each[1].attempts, reverse=True)
     histories = dict([*others[: _MOST_HISTORIES - 1], (message_id, history)])
-    return replace(entry, lease_until=until, histories=histories)
+    return entry._replace(lease_until=until, histories=histories)
 
 
 def recorded(entry: Entry, message_id: str, before: History, outcome: Outcome, now: float) -> Entry:
@@ -75,4 +74,4 @@ def recorded(entry: Entry, message_id: str, before: History, outcome: Outcome, n
             history = History(attempt, 0, reason, error.type)
         case Deferred():
             history = before
-    return replace(entry, lease_until=0, histories={**entry.histories, message_id: history})
+    return entry._replace(lease_until=0, histories={**entry.histories, message_id: history})

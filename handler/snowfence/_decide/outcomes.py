@@ -1,6 +1,5 @@
 """What can become of a message in one invocation."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Reason = Literal["rejected", "exhausted", "timed_out", "crashed"]
@@ -14,13 +13,11 @@ class Error(NamedTuple):
     traceback: str | None = None
 
 
-@dataclass(frozen=True)
-class Done:
+class Done(NamedTuple):
     duplicate: bool = False
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(NamedTuple):
     """It ran, and that counts against it."""
 
     reason: Reason
@@ -30,15 +27,13 @@ class Failed:
     delay_seconds: int
 
 
-@dataclass(frozen=True)
-class DeadLetter:
+class DeadLetter(NamedTuple):
     reason: Reason
     attempt: int
     error: Error
 
 
-@dataclass(frozen=True)
-class Deferred:
+class Deferred(NamedTuple):
     """It goes back through no fault of its own, and keeps its attempts."""
 
     reason: Literal["out_of_time", "behind_failure", "key_busy", "early", "ledger_unreachable"]

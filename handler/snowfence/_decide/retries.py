@@ -25,17 +25,19 @@ def backoff_seconds(attempt: int, settings: Settings, jitter: float = 0) -> int:
 def after_exception(
     exception: BaseException, attempt: int, settings: Settings, jitter: float
 ) -> Failed | DeadLetter:
-    # A TaskGroup wraps even a lone Reject or Retry.
-    while isinstance(exception, BaseExceptionGroup) and len(exception.exceptions) == 1:
+    # A TaskGroup wraps even a lone Retry, or nothing but Rejects.
+    while isinstance(exception, BaseExceptionGroup) and (
+        len(exception.exceptions) == 1 or exception.split(Reject)[1] is None
+    ):
         exception = exception.exceptions[0]
     error = describe(exception)
     if isinstance(exception, Reject):
         return DeadLetter("rejected", attempt, error)
     asked = getattr(exception, "after_seconds", None) if isinstance(exception, Retry) else None
-    if asked is None:
-        delay = backoff_seconds(attempt, settings, jitter)
+    if isinstance(asked, int | float):
+        delay = math.ceil(min(max(0, asked), LONGEST_VISIBILITY_SECONDS))
     else:
-        delay = min(max(0, math.ceil(asked)), LONGEST_VISIBILITY_SECONDS)
+        delay = backoff_seconds(attempt, settings, jitter)
     return _counted("exhausted", error, attempt, settings, delay)
 
 

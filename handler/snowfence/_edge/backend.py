@@ -4,8 +4,7 @@ import functools
 import random
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from snowfence._decide.outcomes import Outcome
 from snowfence._edge.dynamodb import DynamoDbStore
@@ -23,8 +22,7 @@ class Sqs(Protocol):
     def change_message_visibility_batch(self, **request: Any) -> Mapping[str, Any]: ...
 
 
-@dataclass(frozen=True, kw_only=True)
-class Backend:
+class Backend(NamedTuple):
     settings: Settings
     sqs: Callable[[], Sqs] | None = None
     """Called when needed: a batch that succeeds never pays for the client."""
@@ -62,6 +60,8 @@ def _client_factory(concurrency: int) -> Callable[[str], Any]:
         connect_timeout=1,
         read_timeout=2,
         retries={"mode": "standard", "total_max_attempts": 3},
+        # A fifth of each call's CPU, to check requests whose shape never changes.
+        parameter_validation=False,
         max_pool_connections=max(10, concurrency),
     )
     return functools.cache(lambda service: session.create_client(service, config=config))

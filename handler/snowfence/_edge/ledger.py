@@ -1,10 +1,8 @@
 """Claims a key and records the result, by compare-and-swap on a store."""
 
-import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from snowfence._decide.ledger_rules import Entry, History, admit, if_it_dies, leased, recorded
@@ -40,11 +38,12 @@ class Suspect:
 
 
 def item_id_for(queue_name: str, key: str) -> str:
+    import hashlib  # It loads OpenSSL, which a handler with no ledger never needs.
+
     return hashlib.sha256(f"{queue_name}\n{key}".encode(errors="surrogatepass")).hexdigest()
 
 
-@dataclass(frozen=True)
-class Ledger:
+class Ledger(NamedTuple):
     store: Store
     settings: Settings
     now: Callable[[], float]
@@ -92,4 +91,4 @@ class Ledger:
     def _stamped(self, entry: Entry) -> Entry:
         # Counts must last as long as a message can, however briefly "done" is remembered.
         life = self.settings.idempotency_ttl_seconds if entry.done else LONGEST_RETENTION_SECONDS
-        return replace(entry, token=os.urandom(16).hex(), expires_at=int(self.now()) + life + 1)
+        return entry._replace(token=os.urandom(16).hex(), expires_at=int(self.now()) + life + 1)

@@ -34,6 +34,8 @@ def settle(
     settings = backend.settings
     # A record of another queue must not land in this queue's DLQ.
     ours = [each for each in results if settings.names_queue(each[0].queue_arn)]
+    if settings.queue_url and len(ours) < len(results):
+        log_trouble("foreign_queue", error="Records are not from SNOWFENCE_QUEUE_URL.")
 
     def call(action: str, url: str | None, entries: Entries) -> set[str]:
         return _call(action, url, entries, backend, deadline) if url and entries else set()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from snowfence._errors import ConfigurationError, InvalidMessage
+from snowfence._errors import ConfigurationError, InvalidMessage, SnowfenceError, ValidatorError
 from snowfence._read.envelopes import is_sns_notification
 from snowfence._read.parsing import BYTE_ORDER_MARK, parse_json, trimmed
 from snowfence._read.validation import declared_names, describe_validation
@@ -70,9 +70,11 @@ def _typed_parser(body: Any) -> Callable[[str], Any]:
             return adapter.validate_json(trimmed(text))
         except pydantic.ValidationError as error:
             problem = describe_validation(error, declared)
+        except SnowfenceError:
+            raise
         except Exception as error:
-            # Its text is left out, as for any validator: it tends to quote the value.
-            problem = f"Expected {name}, but one of its validators raised {type(error).__name__}."
+            broken = ValidatorError(f"A validator of {name} raised {type(error).__name__}.")
+            raise broken.with_traceback(error.__traceback__) from None
         raise InvalidMessage(problem)
 
     return parse

@@ -1,5 +1,6 @@
 """Makes a Message and its key from a delivery, as the decorator's options ask."""
 
+import inspect
 from typing import Any, NamedTuple
 
 from snowfence._errors import ConfigurationError, InvalidMessage
@@ -55,8 +56,13 @@ def _check_options(body: Any, envelope: str | None, key_source: object) -> None:
         raise ConfigurationError(f'envelope is {envelope!r}. Use "sns", "eventbridge" or "s3".')
     if envelope == "s3" and body not in (str, list, list[S3Object]):
         raise ConfigurationError('With envelope="s3" the body is a list of S3Object. Remove body=.')
-    if key_source is None or callable(key_source):
-        return
+    if inspect.iscoroutinefunction(key_source):
+        raise ConfigurationError("idempotency_key is an `async def`. Make it a plain function.")
+    if key_source is not None and not callable(key_source):
+        _check_key_field(body, envelope, key_source)
+
+
+def _check_key_field(body: Any, envelope: str | None, key_source: object) -> None:
     if not isinstance(key_source, str) or not all(key_source.split(".")):
         raise ConfigurationError(
             f"idempotency_key is {key_source!r}. Give a field of the body, such as "
@@ -66,4 +72,12 @@ def _check_options(body: Any, envelope: str | None, key_source: object) -> None:
         raise ConfigurationError(
             f"idempotency_key names the field {key_source!r}, but this body has no fields. "
             "Set body=dict or a model, or give a function of the message."
+        )
+    fields = getattr(body, "model_fields", None) or getattr(body, "__dataclass_fields__", None)
+    takes_any = getattr(body, "model_config", {}).get("extra") == "allow"
+    first = key_source.partition(".")[0]
+    if fields and not (first in fields or hasattr(body, first) or takes_any):
+        raise ConfigurationError(
+            f"idempotency_key names {first!r}, which is not an attribute of {body.__name__}. "
+            f"Use one of: {', '.join(fields)}."
         )

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from snowfence._errors import UnexpectedEventError
 
@@ -18,12 +17,11 @@ _LOOKALIKES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Delivery:
+class Delivery(NamedTuple):
     """One record of the batch. Making one never fails, whatever the record holds."""
 
     id: str
-    record: Mapping[str, Any] = field(repr=False)
+    record: Mapping[str, Any]
     queue_arn: str
     receive_count: int
     group_id: str | None

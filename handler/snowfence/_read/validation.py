@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Set
-from typing import TYPE_CHECKING, TypeGuard, get_args
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeGuard, cast
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails, ValidationError
@@ -64,10 +65,12 @@ def _path(details: ErrorDetails, declared: Set[str]) -> str:
 
 
 def _expectation(details: ErrorDetails) -> str:
-    from pydantic_core.core_schema import ErrorType
+    from pydantic_core import PydanticKnownError
 
     context = details.get("ctx", {})
-    if details["type"] in get_args(ErrorType) and context.keys() <= _FROM_SCHEMA:
-        return details["msg"]
+    if context.keys() <= _FROM_SCHEMA:
+        # Worded afresh, since a validator can put any text into an error of any type.
+        with suppress(KeyError, TypeError):
+            return PydanticKnownError(cast(Any, details["type"]), context or None).message()
     allowed = context.get("expected_tags")
     return f"should be one of {allowed}" if allowed else f"is not valid ({details['type']})"

@@ -5,6 +5,7 @@ stays on the thread that Lambda called.
 """
 
 import asyncio
+import inspect
 import warnings
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
@@ -61,13 +62,34 @@ class AsyncCaller:
         seconds = deadline.left()
         if seconds <= 0:
             return Call(seconds, interrupted=True)
-        timeout = asyncio.timeout(seconds)
+        timeout, exception = asyncio.timeout(seconds), None
         try:
             async with timeout:
                 refuse_unfinished(await self._function(message))
-        except BaseException as exception:
-            return Call(seconds, timeout.expired(), exception)
-        return Call(seconds, timeout.expired())
+        except BaseException as raised:
+            exception = raised
+        while strays := _left_running_by_gather():
+            _, overdue = await asyncio.wait(strays, timeout=max(0, deadline.left()))
+            for task in overdue:
+                task.cancel()
+            await asyncio.wait(strays)
+        return Call(seconds, timeout.expired(), exception)
+
+
+def _left_running_by_gather() -> list[asyncio.Task[Any]]:
+    """When one branch of the current message's `gather` raises, the others run on.
+
+    Other tasks that it started may be a connection pool's, and must live. Only the callback that
+    gather puts on its branches tells them apart.
+    """
+    return [
+        task
+        for task in asyncio.all_tasks()
+        for callback, context in getattr(task, "_callbacks", None) or ()
+        if context.get(_thread_jobs) is _thread_jobs.get()
+        and getattr(callback, "__qualname__", "") == "gather.<locals>._done_callback"
+        and inspect.getclosurevars(callback).nonlocals["outer"].done()
+    ]
 
 
 class _TrackingExecutor(ThreadPoolExecutor):

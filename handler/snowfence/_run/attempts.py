@@ -11,7 +11,7 @@ from snowfence._edge.backend import Backend
 from snowfence._edge.deadline import Deadline
 from snowfence._edge.ledger import Claim, Ledger, Suspect
 from snowfence._edge.logs import log_trouble
-from snowfence._errors import InvalidMessage
+from snowfence._errors import InvalidMessage, Retry
 from snowfence._read.decoding import Decoded, Decoder
 from snowfence._read.event import Delivery
 from snowfence._read.message import Message, Metric
@@ -56,7 +56,7 @@ class Attempts:
         if not isinstance(watch, Claim | None):
             return watch
         decoded = self._decode(delivery)
-        self._record(watch and watch._replace(before=History()), OUT_OF_TIME)
+        self.record(watch and watch._replace(before=History()), OUT_OF_TIME)
         if not isinstance(decoded, Decoded):
             return decoded
         claim = self._claim(delivery, decoded.key, alone=alone)
@@ -71,9 +71,15 @@ class Attempts:
         started = self._backend.now()
         call = self._caller.call(ready.message, self._deadline)
         self._durations_ms.append(round((self._backend.now() - started) * 1000, 3))
-        outcome = self._judge(call, ready.message.attempt, first=first)
-        self._record(ready.claim, outcome)
-        return outcome
+        return self._judge(call, ready.message.attempt, first=first)
+
+    def record(self, claim: Claim | None, outcome: Outcome) -> None:
+        """The outcome stands whether or not it can be recorded."""
+        try:
+            if self._ledger and claim and not self._ledger.record(claim, outcome):
+                log_trouble("ledger_call_failed", code="LeaseLost")
+        except Exception as error:
+            log_trouble("ledger_call_failed", error)
 
     def take_measurements(self) -> tuple[list[float], list[Metric]]:
         """Durations and the user's metrics since the last call."""
@@ -90,14 +96,6 @@ class Attempts:
             log_trouble("ledger_call_failed", error)
             return LEDGER_UNREACHABLE
 
-    def _record(self, claim: Claim | None, outcome: Outcome) -> None:
-        """The outcome stands whether or not it can be recorded."""
-        try:
-            if self._ledger and claim and not self._ledger.record(claim, outcome):
-                log_trouble("ledger_call_failed", code="LeaseLost")
-        except Exception as error:
-            log_trouble("ledger_call_failed", error)
-
     def _is_fair(self, seconds: float) -> bool:
         return self._deadline.is_fair(seconds, first=not self._any_started)
 
@@ -112,6 +110,10 @@ class Attempts:
             if not self._is_fair(call.seconds_allowed):
                 return OUT_OF_TIME
             problem = InvalidMessage("A validator or the key function did not finish in time.")
+        if isinstance(problem, Retry):
+            # With no key yet, SQS's count has to do.
+            settings, jitter = self._backend.settings, self._backend.jitter()
+            return after_exception(problem, delivery.receive_count, settings, jitter)
         if problem is not None:
             attempt = 1 if self._ledger else delivery.receive_count
             return DeadLetter("rejected", attempt, describe(problem))

@@ -1,10 +1,9 @@
 """Calls user code so that nothing it raises escapes, and interrupts it where Python can."""
 
-import inspect
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from snowfence._edge.deadline import Deadline
@@ -49,7 +48,8 @@ def refuse_unfinished(result: object) -> None:
     """The work that such a result stands for has not happened."""
     if result is None:
         return
-    if inspect.isawaitable(result) or inspect.isgenerator(result) or inspect.isasyncgen(result):
+    future = type(result).__module__.startswith("concurrent.futures")
+    if future or isinstance(result, Awaitable | Generator | AsyncGenerator):
         for stop in ("cancel", "close"):
             if callable(getattr(result, stop, None)):
                 getattr(result, stop)()

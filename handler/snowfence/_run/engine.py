@@ -5,8 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import copy_context
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from snowfence._decide.outcomes import DeadLetter, Deferred, Done, Failed
 from snowfence._edge.backend import Backend
@@ -25,8 +24,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
-@dataclass(frozen=True, kw_only=True)
-class Worker:
+class Worker(NamedTuple):
     """A decorated function and its options. It holds nothing about any message."""
 
     decoder: Decoder
@@ -45,9 +43,8 @@ class Invocation:
         self._backend = backend
         self._deadline = Deadline(context)
         self._attempts = Attempts(worker.decoder, worker.caller, backend, context, self._deadline)
-        self._lanes = into_lanes(deliveries, fifo_stop=worker.fifo_stop)
-        self._schedule = Schedule(self._lanes)
-        self._first_admitted = threading.Event()
+        lanes = into_lanes(deliveries, fifo_stop=worker.fifo_stop)
+        self._schedule = Schedule(lanes, patience_seconds=self._deadline.usable / 10)
         self._settling = threading.Lock()
         self._leaving: set[str] = set()
 
@@ -56,7 +53,7 @@ class Invocation:
         watchdog = threading.Timer(self._deadline.usable + self._deadline.reserve / 4, self._rescue)
         watchdog.start()
         try:
-            self._on_workers(self._run_lanes, len(self._lanes))
+            self._on_workers(self._run_lanes, len(self._deliveries))
             if suspect := self._schedule.suspect:
                 self._settle(delete=True)
                 self._on_workers(lambda: copy_context().run(self._run, suspect, (), alone=True), 1)
@@ -79,16 +76,11 @@ class Invocation:
 
     def _run_lanes(self) -> None:
         while lane := self._schedule.next_lane():
-            if lane is not self._lanes[0] and self._lanes[0][0].receive_count > 1:
-                # The first may be a suspect, which would never be alone if others raced ahead.
-                self._first_admitted.wait(self._deadline.usable / 10)
-                self._first_admitted.set()
             remaining = iter(lane)
             for delivery in remaining:
                 started = self._schedule.start(delivery, self._deadline.left())
                 # A context of its own, so that log keys do not pass from message to message.
                 if not (started and copy_context().run(self._run, delivery, remaining)):
-                    self._first_admitted.set()
                     break
 
     def _run(
@@ -101,19 +93,21 @@ class Invocation:
         if isinstance(step, Suspect):
             self._schedule.set_aside(delivery)
             return False
-        self._first_admitted.set()
-        if isinstance(step, Ready):
-            step = self._attempts.run(step)
-            self._schedule.note_run(seconds_left - self._deadline.left())
-        if not isinstance(step, Deferred):
+        self._schedule.note_no_suspect()
+        outcome = self._attempts.run(step) if isinstance(step, Ready) else step
+        if not isinstance(outcome, Deferred):
             # At once, since the next message may kill the process.
-            log_outcome(delivery, step)
-        if isinstance(step, Failed | DeadLetter):
+            log_outcome(delivery, outcome)
+        if isinstance(outcome, Failed | DeadLetter):
             # Thousands of tracebacks would not fit in a small function's memory.
-            step = replace(step, error=step.error._replace(traceback=None))
-        self._backend.observe(delivery, step)
-        self._schedule.finish(delivery, step, followers)
-        return isinstance(step, Done)
+            outcome = outcome._replace(error=outcome.error._replace(traceback=None))
+        self._backend.observe(delivery, outcome)
+        # Before the ledger is told: if that call stalls, the watchdog still settles the message.
+        self._schedule.finish(delivery, outcome, followers)
+        if isinstance(step, Ready):
+            self._attempts.record(step.claim, outcome)
+            self._schedule.note_run(seconds_left - self._deadline.left())
+        return isinstance(outcome, Done)
 
     def _rescue(self) -> None:
         """Code that cannot be interrupted is running into Lambda's timeout. Save the rest."""

@@ -16,13 +16,18 @@ from snowfence._read.event import Delivery
 
 
 class Schedule:
-    def __init__(self, lanes: Iterable[Sequence[Delivery]]) -> None:
+    def __init__(self, lanes: Sequence[Sequence[Delivery]], patience_seconds: float) -> None:
         self._lock = threading.Lock()
         self._lanes = deque(lanes)
         self._waiting = {delivery.id: delivery for lane in self._lanes for delivery in lane}
         self._results: list[tuple[Delivery, Outcome]] = []
         # Once set, nothing more starts, and this is the outcome of whatever still waits.
         self._halt: Deferred | None = None
+        # A first message that has been here before may be a suspect, which would never be alone
+        # if other workers raced ahead. They wait until that is known.
+        self._first = lanes[0][0] if lanes and lanes[0][0].receive_count > 1 else None
+        self._first_is_known = threading.Event()
+        self._patience_seconds = patience_seconds
         self._runs = 0
         self._seconds_run = 0.0
         self.running: set[str] = set()
@@ -33,6 +38,9 @@ class Schedule:
             return self._lanes.popleft() if self._lanes and not self._halt else None
 
     def start(self, delivery: Delivery, seconds_left: float) -> bool:
+        if self._first and delivery is not self._first:
+            self._first_is_known.wait(self._patience_seconds)
+            self._first = None
         with self._lock:
             mean_seconds = self._seconds_run / self._runs if self._runs else 0
             if seconds_left <= mean_seconds:
@@ -42,6 +50,10 @@ class Schedule:
             del self._waiting[delivery.id]
             self.running.add(delivery.id)
             return True
+
+    def note_no_suspect(self) -> None:
+        if self._first:
+            self._first_is_known.set()
 
     def note_run(self, seconds: float) -> None:
         with self._lock:
@@ -57,6 +69,7 @@ class Schedule:
             else:
                 self.running.remove(suspect.id)
                 self._results.append((suspect, OUT_OF_TIME))
+        self._first_is_known.set()
 
     def finish(self, delivery: Delivery, outcome: Outcome, followers: Iterable[Delivery]) -> None:
         with self._lock:

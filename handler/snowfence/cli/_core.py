@@ -5,7 +5,7 @@ from snowfence._decide.outcomes import Reason
 from snowfence._decide.retries import backoff_seconds
 from snowfence._read.attributes import read_attributes
 from snowfence._read.event import read_event
-from snowfence._settings import Settings, read_settings
+from snowfence._settings import DEFAULTS, Settings, read_settings
 from snowfence._sqs_limits import (
     LONGEST_RETENTION_SECONDS,
     LONGEST_VISIBILITY_SECONDS,
@@ -16,6 +16,7 @@ from snowfence._sqs_limits import (
 )
 
 __all__ = [
+    "DEFAULTS",
     "FAILURE_ATTRIBUTE",
     "LONGEST_RETENTION_SECONDS",
     "LONGEST_VISIBILITY_SECONDS",

@@ -13,7 +13,7 @@ from snowfence._edge.backend import Backend, Sqs
 from snowfence._edge.ledger import Store
 from snowfence._read.attributes import read_attributes
 from snowfence._read.event import Delivery, read_event
-from snowfence._settings import Settings
+from snowfence._settings import DEFAULTS, Settings
 from snowfence.testing._events import Attributes, body_text, typed
 from snowfence.testing._memory_ledger import MemoryStore
 from snowfence.testing._memory_sqs import MemoryQueue, MemorySqs, Stored
@@ -57,8 +57,8 @@ class Queue:
         fifo: bool = False,
         batch_size: int = 10,
         timeout_seconds: float = 30,
-        max_attempts: int = Settings.max_attempts,
-        retry_window_seconds: int = Settings.retry_window_seconds,
+        max_attempts: int = DEFAULTS.max_attempts,
+        retry_window_seconds: int = DEFAULTS.retry_window_seconds,
         ledger: bool = True,
     ) -> None:
         if min(batch_size, max_attempts) < 1 or timeout_seconds < 1 or retry_window_seconds < 0:

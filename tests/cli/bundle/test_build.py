@@ -219,7 +219,7 @@ def test_the_zip_runs_by_itself_from_its_bytecode(snowfence, src, tmp_path):
     result = subprocess.run(command, cwd=tmp_path / "task", capture_output=True, text=True)
 
     assert result.stdout.endswith("{'batchItemFailures': [{'itemIdentifier': 'empty'}]}\n")
-    assert f"code object from '{tmp_path}/task/snowfence/__pycache__/_engine" in result.stderr
+    assert f"code object from '{tmp_path}/task/snowfence/__pycache__/_handler" in result.stderr
 
 
 @pytest.mark.slow

@@ -64,13 +64,15 @@ def test_reject_dead_letters_at_once():
     assert (waits, letter.reason, letter.error) == ([], "rejected", "unknown currency")
 
 
-def test_reject_works_from_inside_a_task_group():
+@pytest.mark.parametrize("tasks", [1, 2])
+def test_reject_works_from_inside_a_task_group(tasks):
     async def check():
         raise snowfence.Reject("why")
 
     async def work(message):
         async with asyncio.TaskGroup() as group:
-            group.create_task(check())
+            for _ in range(tasks):
+                group.create_task(check())
 
     queue = Queue(snowfence.handler(work))
     queue.send("x")

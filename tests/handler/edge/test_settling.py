@@ -87,13 +87,13 @@ def test_without_a_dlq_url_sqs_is_left_to_move_the_message(stack):
     "arn",
     ["arn:aws:sqs:us-east-1:123456789012:other", "arn:aws:sqs:us-east-1:999999999999:orders", None],
 )
-def test_records_of_another_queue_get_no_sqs_call(stack, arn):
+def test_records_of_another_queue_get_no_sqs_call(stack, arn, output):
     aws = stack(settings=["QUEUE_URL", "DEAD_LETTER_QUEUE_URL"])
     event = aws.event("bad", " ")
     for record in event["Records"]:
         record["eventSourceARN"] = arn
     assert len(ids_in(snowfence.handler(fail_on_bad)(event, Context()))) == 2
-    assert aws.calls == []
+    assert (aws.calls, output().logs[-1]["message"]) == ([], "foreign_queue")
 
 
 def test_a_message_with_no_room_for_the_reason_goes_unchanged_and_the_log_has_it(output):

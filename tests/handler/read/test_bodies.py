@@ -149,7 +149,8 @@ class Leaky(BaseModel):
     def check(cls, value):
         raise {
             "v": ValueError(value),
-            "k": KeyError(value),
+            "k": PydanticCustomError("value_error", value),
+            "m": PydanticCustomError("int_type", value),
             "c": PydanticCustomError("custom", value),
         }[value[0]]
 
@@ -163,13 +164,40 @@ class Leaky(BaseModel):
         {SECRET: 1},
         {"pet": {"kind": SECRET}},
         {"id": SECRET},
-        *({"checked": kind + SECRET} for kind in "vkc"),
+        *({"checked": kind + SECRET} for kind in "vkmc"),
         f"not json {SECRET}",
     ],
     ids=str,
 )
 def test_no_input_value_reaches_the_log_or_the_reason(document, output):
     assert SECRET not in rejection(document, body=Leaky) + output().text
+
+
+@pytest.mark.parametrize(
+    ("exception", "expected"),
+    [
+        (
+            ConnectionError(SECRET),
+            ("exhausted", 5, "A validator of Checked raised ConnectionError."),
+        ),
+        (snowfence.Reject("why"), ("rejected", 1, "why")),
+    ],
+)
+def test_a_validator_that_breaks_is_retried_and_one_that_rejects_is_not(
+    exception, expected, output
+):
+    class Checked(BaseModel):
+        name: str
+
+        @field_validator("name")
+        @classmethod
+        def look_up(cls, value):
+            raise exception
+
+    _, [letter] = deliver({"name": "n"}, body=Checked)
+    assert (letter.reason, letter.attempts, letter.error) == expected
+    assert "in look_up" in output().logs[0]["traceback"]
+    assert SECRET not in output().text
 
 
 def test_a_missing_pydantic_is_named_at_decoration(monkeypatch):

@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
 from uuid import UUID
@@ -45,7 +45,8 @@ def test_a_key_is_found_in_a_model():
     ("key", "spelling"),
     [
         (Colour.RED, "red"),
-        (Decimal("12"), "12"),
+        (Decimal("120.00"), "120"),
+        (datetime.fromisoformat("2026-01-02T01:00+01:00"), "2026-01-02 00:00:00+00:00"),
         (1.5, "1.5"),
         (date(2026, 1, 2), "2026-01-02"),
         (b"\x01", "01"),
@@ -63,10 +64,11 @@ def test_a_missing_key_is_a_rejection_that_names_the_field(order):
     assert "missing or empty" in error
 
 
-@pytest.mark.parametrize("key", [True, object(), {"a": 1}])
+@pytest.mark.parametrize("key", [True, object(), {"a": 1}, 20260101123456.0001])
 def test_a_value_that_cannot_identify_work_is_a_rejection(key):
     assert "text, a number" in rejection("a", idempotency_key=lambda message: key)
 
 
 def test_a_key_function_that_raises_is_a_rejection():
-    assert rejection("a", idempotency_key=lambda message: message.attributes["key"]) == "'key'"
+    error = rejection("secret", idempotency_key=lambda message: int(message.body))
+    assert error == "The idempotency_key function raised ValueError."

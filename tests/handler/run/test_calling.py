@@ -2,6 +2,7 @@ import asyncio
 import signal
 import threading
 import time
+from concurrent.futures import Future
 
 import pytest
 
@@ -36,7 +37,7 @@ def test_any_exception_fails_only_its_message(mode, exception):
 
 
 @every_mode
-@pytest.mark.parametrize("make", [later, stream, lambda: (each for each in [1])])
+@pytest.mark.parametrize("make", [later, stream, Future, lambda: (each for each in [1])])
 def test_returning_work_that_never_ran_is_a_failure(mode, make, output):
     assert failed(decorated(mode, lambda message: make()), "a") == ["id1"]
     assert "nobody awaited" in output().logs[0]["error"]
@@ -118,6 +119,47 @@ def test_no_response_is_given_while_a_cancelled_tasks_thread_still_runs():
 
     assert failed(handler, "a", seconds=BRIEF) == ["id1"]
     assert ended == [None]
+
+
+@pytest.mark.parametrize(("seconds", "end"), [(0.01, "finished"), (60, "cancelled")])
+def test_the_other_branches_of_a_failed_gather_end_before_the_next_message(seconds, end):
+    events = []
+
+    async def charge():
+        try:
+            await asyncio.sleep(seconds)
+            events.append("finished")
+        except asyncio.CancelledError:
+            events.append("cancelled")
+
+    async def audit():
+        raise ValueError
+
+    @snowfence.handler
+    async def handler(message):
+        await asyncio.gather(charge(), audit())
+
+    assert failed(handler, "a", seconds=30 if end == "finished" else BRIEF) == ["id1"]
+    assert events == [end]
+
+
+def test_a_pools_background_tasks_outlive_the_failed_message_that_started_them():
+    stop, pool = asyncio.Event(), []
+
+    async def keep_alive():
+        await asyncio.gather(stop.wait(), stop.wait())
+
+    @snowfence.handler
+    async def handler(message):
+        if message.body == "bad":
+            pool.append(asyncio.create_task(keep_alive()))
+            await asyncio.sleep(0)
+            raise ValueError
+        assert not pool[0].done()
+        stop.set()
+        await pool[0]
+
+    assert failed(handler, "bad", "ok") == ["id1"]
 
 
 def test_a_child_task_that_exits_or_a_task_that_cancels_itself_fails_alone():

@@ -151,6 +151,25 @@ def test_an_overdue_thread_is_waited_for_while_the_rest_is_settled(stack, output
     assert [line["message_id"] for line in overdue] == [stuck["messageId"]]
 
 
+def test_finished_work_is_deleted_even_if_recording_it_stalls(monkeypatch):
+    queue = Queue(snowfence.handler(lambda message: None), timeout_seconds=1.5)
+    swap, left_in_queue = queue._store.swap, []
+
+    def stalling(item_id, expected, new, now):
+        give_up = time.monotonic() + 20
+        while new.done and len(queue) and time.monotonic() < give_up:
+            time.sleep(0.01)
+        left_in_queue.append(len(queue))
+        return swap(item_id, expected, new, now)
+
+    monkeypatch.setattr(queue._store, "swap", stalling)
+    # On a busy machine the watchdog may be late, and must not find the process dead.
+    monkeypatch.setattr("snowfence.testing._process.Process.alive", True)
+    queue.send("a")
+    queue.poll()
+    assert left_in_queue == [1, 0]
+
+
 def test_the_largest_batch_is_answered_and_counted_in_full(output):
     event = sqs_event(*({"n": n, "pad": "x" * 200} for n in range(10_000)))
     handler = snowfence.handler(body=dict)(lambda message: 1 / (message.body["n"] % 5000))

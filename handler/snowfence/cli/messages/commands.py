@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from snowfence.cli._batches import send_in_order
-from snowfence.cli._core import Settings
+from snowfence.cli._core import DEFAULTS
 from snowfence.cli._errors import CommandError
 from snowfence.cli._options import AsJson, Profile, QueueName, Region
 from snowfence.cli._queues import open_queue
@@ -69,7 +69,7 @@ def run(
     file: Annotated[Path, Argument(metavar="FILE", help=_FILE_HELP)],
     max_attempts: Annotated[
         int, Option("--max-attempts", min=1, max=1000, metavar="N", help="Tries for each message.")
-    ] = Settings.max_attempts,
+    ] = DEFAULTS.max_attempts,
     timeout: Annotated[
         int, Option("--timeout", min=1, metavar="SECONDS", help="The function's timeout.")
     ] = 30,

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from snowfence import ConfigurationError
-from snowfence.cli._core import Settings, backoff_seconds, read_settings
+from snowfence.cli._core import DEFAULTS, Settings, backoff_seconds, read_settings
 from snowfence.cli._queues import Queue
 from snowfence.cli._words import duration
 from snowfence.cli.pipeline._findings import Finding, Fixes
@@ -39,7 +38,7 @@ def validity(
             "SNOWFENCE_QUEUE_URL": queue.url,
             "SNOWFENCE_DEAD_LETTER_QUEUE_URL": dlq.url if dlq else "",
             "SNOWFENCE_LEDGER_TABLE": "YOUR_TABLE",
-        }.get(name, getattr(Settings, name.removeprefix("SNOWFENCE_").lower(), ""))
+        }.get(name, getattr(DEFAULTS, name.removeprefix("SNOWFENCE_").lower(), ""))
         yield Finding(
             level="fault",
             check="settings",
@@ -68,7 +67,7 @@ def dead_letter_url(
     dlq: Queue, consumer: Consumer, settings: Settings, fixes: Fixes
 ) -> Iterator[Finding]:
     url = settings.dead_letter_queue_url
-    if settings.queue_url and not replace(settings, queue_url=url).names_queue(dlq.arn):
+    if settings.queue_url and not settings._replace(queue_url=url).names_queue(dlq.arn):
         yield Finding(
             level="fault" if url else "advice",
             check="settings",
