@@ -4,6 +4,8 @@ BIN := .tools/venv/bin
 VENV := .tools/venv/.installed
 DEMO_VENV := .tools/demo/.installed
 TERRAFORM := TF_CLI_CONFIG_FILE=.tools/terraform/mirror.tfrc CHECKPOINT_DISABLE=1 .tools/terraform/bin/terraform
+# Without bytecode, every process that the tests start would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test quick drill bench lint format tools terraform clean
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dev.bench.deployment import Deployment, Function
 from dev.bench.report import Report
 
-COLD_ROUNDS = 21
+COLD_ROUNDS = 31
 WARM_ROUNDS = 7
 ROUNDS_BY_BATCH_SIZE = {10: 301, 1_000: 21, 10_000: 7}
 

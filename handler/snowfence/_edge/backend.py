@@ -1,6 +1,7 @@
 """Everything outside the process, behind seams that the test kit also fills."""
 
 import functools
+import gc
 import random
 import time
 from collections.abc import Callable, Mapping
@@ -35,6 +36,18 @@ class Backend(NamedTuple):
 def connect(settings: Settings, concurrency: int) -> Backend:
     if not (settings.queue_url or settings.ledger_table):
         return Backend(settings=settings)
+    # Loading botocore makes a mass of objects that all live on. Searching them for garbage
+    # again and again would take a tenth of the cold start.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _connect_to_aws(settings, concurrency)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _connect_to_aws(settings: Settings, concurrency: int) -> Backend:
     client = _client_factory(concurrency)
     sqs = functools.partial(client, "sqs") if settings.queue_url else None
     if settings.ledger_table:

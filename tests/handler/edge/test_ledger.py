@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import time
 
@@ -18,6 +19,12 @@ def test_a_healthy_message_costs_two_table_calls_and_no_sqs_call(stack):
     aws = stack()
     assert ids_in(snowfence.handler(fail_on_bad)(aws.event("a", "b", "c"), Context())) == []
     assert aws.operations() == ["PutItem"] * 6
+
+
+def test_garbage_collection_is_back_on_when_user_code_runs(stack):
+    seen = []
+    snowfence.handler(lambda message: seen.append(gc.isenabled()))(stack().event("a"), Context())
+    assert seen == [True]
 
 
 def test_the_table_alone_makes_a_business_key_run_once(stack):
