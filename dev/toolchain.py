@@ -119,3 +119,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    # rattler's native threads sometimes abort an interpreter that is shutting down.
+    os._exit(0)

@@ -198,14 +198,14 @@ def build_wheel(folder, *args, **kwargs):
 @pytest.mark.parametrize(("tag", "code"), [("py3-none-any", 0), ("py3-none-linux_x86_64", 2)])
 def test_a_local_package_is_built_unless_it_is_native(snowfence, src, wheels, tmp_path, tag, code):
     build_system = '[build-system]\nrequires=[]\nbuild-backend="backend"\nbackend-path=["."]'
-    backend = BACKEND.format(wheel=f"shared-1-{tag}.whl")
-    project = f'[project]\nname="shared"\nversion="1"\n{build_system}'
-    write(tmp_path / "shared", {"pyproject.toml": project, "backend.py": backend})
-    add_wheel(tmp_path / "shared", "shared", tag=tag)
-    write(src, {"requirements.txt": "-e ../shared"})
+    backend = BACKEND.format(wheel=f"common-1-{tag}.whl")
+    project = f'[project]\nname="common"\nversion="1"\n{build_system}'
+    write(tmp_path / "common", {"pyproject.toml": project, "backend.py": backend})
+    add_wheel(tmp_path / "common", "common", tag=tag)
+    write(src, {"requirements.txt": "-e ../common"})
 
     assert snowfence("build", "src", "--architecture", "x86_64").code == code
-    assert code or "shared/__init__.py" in contents()
+    assert code or "common/__init__.py" in contents()
 
 
 @pytest.mark.slow
