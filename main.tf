@@ -1,6 +1,6 @@
 locals {
   # Not `image_uri != null`, which is unknown when the repository is made in the same apply.
-  is_image       = var.source_dir == null && var.package == null && var.package_s3 == null
+  is_image       = nonsensitive(var.source_dir == null && var.package == null && var.package_s3 == null)
   uses_snowfence = coalesce(var.uses_snowfence, !local.is_image && startswith(var.runtime, "python"))
   ledger         = coalesce(var.ledger, local.uses_snowfence)
 
@@ -12,6 +12,10 @@ locals {
     SNOWFENCE_MAX_ATTEMPTS          = "set max_attempts"
     SNOWFENCE_RETRY_WINDOW_SECONDS  = "set retry_window_seconds"
   }
+
+  # The root checks sizes as well as modules/function does, because what the module adds to them
+  # is unknown until the apply.
+  most_environment_bytes = 4096 - (local.uses_snowfence ? 400 + 4 * length(var.name) : 0)
 
   # The one setting left to the user. Its default, 14 days, outlasts any message.
   ttl_setting = "SNOWFENCE_IDEMPOTENCY_TTL_SECONDS"
@@ -42,6 +46,20 @@ module "queue" {
   producers                     = var.producers
   kms_key_arn                   = var.kms_key_arn
   tags                          = var.tags
+}
+
+# Remembers whether the worker was made with a ledger, which a change of defaults must not delete.
+resource "terraform_data" "ledger_guard" {
+  input = local.ledger
+
+  lifecycle {
+    ignore_changes = [input]
+
+    postcondition {
+      condition     = local.ledger || !self.input || var.uses_snowfence != null || var.ledger != null
+      error_message = "uses_snowfence is not set, and with this image_uri or runtime it defaults to false, which would delete the ledger and its record of finished work. Set uses_snowfence = true if the handler is still snowfence's, or false if it is not."
+    }
+  }
 }
 
 module "ledger" {

@@ -108,6 +108,11 @@ variable "environment" {
     condition     = alltrue([for key, value in var.environment : try(parseint(value, 10), 0) >= module.queue.timing.longest_retry_seconds if key == local.ttl_setting])
     error_message = "environment sets ${local.ttl_setting} to ${jsonencode(nonsensitive(lookup(var.environment, local.ttl_setting, null)))}, so the ledger could forget a message between its attempts. Set it to a whole number, ${module.queue.timing.longest_retry_seconds} or more, or remove it to keep 14 days."
   }
+
+  validation {
+    condition     = length(base64encode(jsonencode(var.environment))) * 3 / 4 <= local.most_environment_bytes
+    error_message = "environment comes to ${nonsensitive(length(base64encode(jsonencode(var.environment))) * 3 / 4)} bytes, and beside the module's settings Lambda has room for ${local.most_environment_bytes}. Keep large values in Parameter Store or S3."
+  }
 }
 
 variable "policy_documents" {
@@ -115,6 +120,11 @@ variable "policy_documents" {
   description = "IAM policies, as JSON, for what the handler's own code calls."
   default     = []
   nullable    = false
+
+  validation {
+    condition     = length(replace(join("", var.policy_documents), "/\\s/", "")) <= 7500
+    error_message = "policy_documents comes to ${nonsensitive(length(replace(join("", var.policy_documents), "/\\s/", "")))} characters. Keep it to 7500, and attach the rest as managed policies to the role_name output."
+  }
 }
 
 variable "permissions_boundary_arn" {

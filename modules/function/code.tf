@@ -6,19 +6,45 @@ locals {
   # Each zip adds a suffix, since two workers in different regions or accounts may share a name.
   zip_prefix = "${path.root}/.terraform/snowfence/${var.name}"
 
+  # `snowfence build` leaves out the same.
   not_shipped = [
     "**/.?*", # Not .*, which also matches the folder itself.
+    "**/*.env",
     "**/__pycache__",
+    "**/*.tf",
+    "**/*.tf.json",
     "**/*.tfstate",
     "**/*.tfstate.*",
     "**/*.tfvars",
     "**/*.tfvars.json",
     "**/*.tfplan",
+    "**/*.plan",
     "**/tfplan",
+    "**/tfplan.*",
+    "**/plan.out",
+    "venv",
+  ]
+
+  # What requirements.txt lists beyond the layers and the runtime.
+  uninstalled = [
+    for match in regexall("(?m)^\\s*([A-Za-z][\\w.-]*)", try(file("${var.source_dir}/requirements.txt"), "")) : match[0]
+    if !contains(["aws-lambda-powertools", "boto3", "botocore", "pydantic", "snowfence"], replace(lower(match[0]), "_", "-"))
   ]
 
   has_source_dir = var.source_dir != null
   needs_layers   = local.has_source_dir && var.uses_snowfence
+}
+
+check "source_dir" {
+  assert {
+    condition     = try(abspath(var.source_dir), "") != abspath(path.root)
+    error_message = "source_dir is ${jsonencode(var.source_dir)}, the folder that Terraform runs in. A plan saved there under an unusual name would be deployed, with the secrets in it. Move the function's code to a folder of its own."
+  }
+
+  assert {
+    condition     = length(local.uninstalled) == 0 || length(var.layers) > 0 || try(length(fileset(var.source_dir, "*.dist-info/METADATA")), 0) > 0
+    error_message = "source_dir is ${jsonencode(var.source_dir)}, whose requirements.txt lists ${join(", ", local.uninstalled)}, but the module installs nothing. Run snowfence build on the folder, and set package to its zip."
+  }
 }
 
 # The folder is zipped twice: while planning, for its hash, and again while applying, because a

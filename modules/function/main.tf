@@ -1,6 +1,6 @@
 locals {
   # Not `image_uri != null`, which is unknown when the repository is made in the same apply.
-  is_image = var.source_dir == null && var.package == null && var.package_s3 == null
+  is_image = nonsensitive(var.source_dir == null && var.package == null && var.package_s3 == null)
 
   environment     = merge(var.uses_snowfence ? { POWERTOOLS_SERVICE_NAME = var.name } : {}, var.environment)
   has_environment = nonsensitive(length(local.environment) > 0)
@@ -60,4 +60,16 @@ resource "aws_lambda_function" "worker" {
 
   # Code must not meet a message before it has its permissions.
   depends_on = [aws_iam_role_policy.lambda, aws_iam_role_policy.documents]
+
+  lifecycle {
+    precondition {
+      condition     = alltrue([for arn in concat(var.layers, var.powertools_layer_arn[*]) : split(":", arn)[3] == data.aws_region.current.region])
+      error_message = "layers and powertools_layer_arn are ${nonsensitive(jsonencode(concat(var.layers, var.powertools_layer_arn[*])))}, but Lambda takes layers only from its own region. Set them to layers in ${data.aws_region.current.region}."
+    }
+
+    precondition {
+      condition     = alltrue([for uri in var.image_uri[*] : strcontains(uri, ".${data.aws_region.current.region}.")])
+      error_message = "image_uri is ${nonsensitive(jsonencode(var.image_uri))}, but Lambda takes images only from its own region. Set it to an image in ${data.aws_region.current.region}."
+    }
+  }
 }

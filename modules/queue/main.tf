@@ -47,7 +47,7 @@ resource "aws_sqs_queue" "dead_letter" {
   lifecycle {
     precondition {
       condition     = contains(["", data.aws_region.current.region], try(split(":", var.kms_key_arn)[3], ""))
-      error_message = "kms_key_arn is ${jsonencode(var.kms_key_arn)}, a key in another region. Set it to a key in ${data.aws_region.current.region}."
+      error_message = "kms_key_arn is ${nonsensitive(jsonencode(var.kms_key_arn))}, a key in another region. Set it to a key in ${data.aws_region.current.region}."
     }
   }
 }

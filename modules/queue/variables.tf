@@ -102,6 +102,11 @@ variable "visibility_timeout_seconds" {
   }
 
   validation {
+    condition     = var.visibility_timeout_seconds == null ? true : var.visibility_timeout_seconds > coalesce(var.batching_window_seconds, 0)
+    error_message = "visibility_timeout_seconds is ${jsonencode(var.visibility_timeout_seconds)}, within batching_window_seconds (${coalesce(var.batching_window_seconds, 0)}), so a message would be delivered again while its batch fills. Remove it, or set it to ${6 * var.timeout_seconds + coalesce(var.batching_window_seconds, 0)} or more."
+  }
+
+  validation {
     condition     = var.visibility_timeout_seconds == null ? true : var.visibility_timeout_seconds <= 43200 && var.visibility_timeout_seconds % 1 == 0
     error_message = "visibility_timeout_seconds is ${jsonencode(var.visibility_timeout_seconds)}. Set it to a whole number up to 43200 (12 hours)."
   }

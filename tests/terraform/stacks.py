@@ -28,6 +28,7 @@ STACKS = {
     "one_attempt": {"max_attempts": 1, "batch_size": 1},
     "long_window": {"retry_window_seconds": 3 * 86400},
     "against_advice": {
+        "source_dir": ".",
         "ledger": False,
         "max_attempts": 3,
         "visibility_timeout_seconds": 30,

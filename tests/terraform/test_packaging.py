@@ -29,6 +29,12 @@ LEFT_OUT = [
     "lib/live.auto.tfvars.json",
     "tfplan",
     "live.tfplan",
+    "plan.out",
+    "tfplan.json",
+    "lib/prod.env",
+    "secrets.tf",
+    "venv/pyvenv.cfg",
+    "venv/lib/big.py",
 ]
 ZIPS = [f"-target=module.orders.module.function.data.archive_file.{n}" for n in ("code", "layer")]
 

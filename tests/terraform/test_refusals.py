@@ -115,6 +115,10 @@ GROUPS = [
             {"name": "standard", "fifo": True},
             'queue "standard.fifo", but it was made as "standard"...-replace=',
         ),
+        "visibility_within_the_window": (
+            {"visibility_timeout_seconds": 60, "batching_window_seconds": 300},
+            "visibility_timeout_seconds is 60, within batching_window_seconds (300)...480 or more",
+        ),
         "visibility_below_timeout": (
             {"visibility_timeout_seconds": 20},
             "visibility_timeout_seconds is 20, below timeout_seconds (30)...set it to 180 or more",
@@ -187,10 +191,6 @@ GROUPS = [
         "policy_arn_as_document": (
             {"ledger": False, "policy_documents": ["arn:aws:iam::aws:policy/X"]},
             "policy_documents...arn:aws:iam::aws:policy/X...attach a managed policy",
-        ),
-        "policies_too_long": (
-            {"ledger": False, "policy_documents": [json.dumps({"Statement": "x" * 9000})]},
-            "policy_documents comes to 9016...Keep it to 8192",
         ),
     },
     {
@@ -266,10 +266,6 @@ GROUPS = [
             {"environment": {"API-KEY": "x"}},
             "environment...API-KEY. Use a letter",
         ),
-        "environment_over_4_kb": (
-            {**OTHER_HANDLER, "environment": {"BIG": "x" * 4096}},
-            "environment comes to 4106 bytes...Parameter Store",
-        ),
     },
     {
         "large_batch_without_window": (
@@ -283,6 +279,30 @@ GROUPS = [
         "fifo_window": (
             {"fifo": True, "batching_window_seconds": 5},
             "batching_window_seconds is 5...FIFO...Remove it",
+        ),
+    },
+    {
+        "policies_too_long": (
+            {"policy_documents": [json.dumps({"Statement": "x" * 9000})]},
+            "policy_documents comes to 9016...Keep it to 7500",
+        ),
+        "environment_over_4_kb": (
+            {"environment": {"BIG": "é" * 2000}},
+            "environment comes to 4011 bytes...Parameter Store",
+        ),
+    },
+    {
+        "layer_in_another_region": (
+            {"layers": [LAYER.replace("us-east-1", "eu-west-1")]},
+            "layers and powertools_layer_arn are...eu-west-1...layers in us-east-1",
+        ),
+        "image_in_another_region": (
+            {"image_uri": IMAGE.replace("us-east-1", "eu-west-1"), "source_dir": None},
+            "image_uri is...eu-west-1...an image in us-east-1",
+        ),
+        "move_to_an_image_drops_the_ledger": (
+            {"image_uri": IMAGE, "source_dir": None},
+            "uses_snowfence is not set...would delete the ledger...Set uses_snowfence = true",
         ),
     },
 ]
@@ -303,9 +323,10 @@ def errors(cli, endpoint, tmp_path_factory):
         }
         modules[f"group{index}"] = {"source": "../", "for_each": cases, **inputs}
     made_as = {'group1["renamed"]': "old-name", 'group1["made_fifo"]': "standard"}
+    with_ledger = f'group{len(GROUPS) - 1}["move_to_an_image_drops_the_ledger"]'
     files = {
         "main.tf.json": json.dumps({"module": modules}),
-        "terraform.tfstate": state_with_queue_names(made_as),
+        "terraform.tfstate": state_with_queue_names(made_as, [with_ledger]),
         "src/app.py": "",
     }
     write_files(folder, files)

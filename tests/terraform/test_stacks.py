@@ -55,7 +55,7 @@ module "same_apply" {
 module "from_s3" {
   source     = "../"
   name       = "from_s3"
-  package_s3 = { bucket = aws_s3_bucket.bucket.id, key = "code.zip", version_id = "v2" }
+  package_s3 = { bucket = aws_s3_bucket.bucket.id, key = sensitive("code.zip"), version_id = "v2" }
 
   environment      = sensitive({ TOKEN = "secret" })
   policy_documents = sensitive([jsonencode({ Statement = [] })])
@@ -105,6 +105,9 @@ def plan(cli, endpoint, tmp_path_factory):
         "main.tf.json": json.dumps({"module": modules}),
         "same_apply.tf": SAME_APPLY,
         "terraform.tfstate": state_with_queue_names({"standard": "standard", "fifo": "before"}),
+        "app.py": "",
+        "requirements.txt": "pydantic\r\nstripe==12.0\r\n",
+        "src/requirements.txt": "# for the editor\naws_lambda_powertools[parser]>=3\nboto3\n",
         "src/app.py": "",
     }
     write_files(repository / "root", files)
@@ -349,6 +352,8 @@ def test_what_is_legal_but_against_advice_warns(plan):
         'environment sets SNOWFENCE_IDEMPOTENCY_TTL_SECONDS to "86400"',
         "max_attempts is 3",
         "reserved_concurrency is 2",
+        'source_dir is "."',
+        'source_dir is "."',
         "visibility_timeout_seconds is 30",
     ]
 

@@ -35,20 +35,20 @@ def write_zip(path, content=b""):
         archive.writestr("app.py", content)
 
 
-def state_with_queue_names(names):
+def state_with_queue_names(names, with_ledger=()):
     """A state in which each module of `names` has made a queue of the given name."""
+    guards = [(f"{each}.module.queue", "rename_guard", names[each], "string") for each in names]
+    guards += [(each, "ledger_guard", True, "bool") for each in with_ledger]
     resources = [
         {
-            "module": f"module.{module}.module.queue",
+            "module": f"module.{module}",
             "mode": "managed",
             "type": "terraform_data",
-            "name": "rename_guard",
+            "name": guard,
             "provider": 'provider["terraform.io/builtin/terraform"]',
-            "instances": [
-                {"attributes": {"id": module, "input": {"value": name, "type": "string"}}}
-            ],
+            "instances": [{"attributes": {"id": module, "input": {"value": value, "type": kind}}}],
         }
-        for module, name in names.items()
+        for module, guard, value, kind in guards
     ]
     state = {"version": 4, "terraform_version": "1.9.0", "serial": 1, "resources": resources}
     return json.dumps(state)

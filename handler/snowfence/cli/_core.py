@@ -5,6 +5,7 @@ from snowfence._decide.outcomes import Reason
 from snowfence._decide.retries import backoff_seconds
 from snowfence._read.attributes import read_attributes
 from snowfence._read.event import read_event
+from snowfence._run.calling import refuse_unfinished
 from snowfence._settings import DEFAULTS, Settings, read_settings
 from snowfence._sqs_limits import (
     LONGEST_RETENTION_SECONDS,
@@ -29,5 +30,6 @@ __all__ = [
     "read_attributes",
     "read_event",
     "read_settings",
+    "refuse_unfinished",
     "size_in_bytes",
 ]

@@ -61,6 +61,7 @@ def wheels(tmp_path, monkeypatch):
 
 def test_ships_the_code_and_snowfence_and_nothing_private(snowfence, src, wheels, tmp_path):
     private = [".env", "lib/prod.env", ".git/config", "terraform.tfstate.backup", "a.auto.tfvars"]
+    private += ["plan.out", "tfplan.json", "live.plan"]
     private += ["main.tf", "__pycache__/app.pyc", "env/pyvenv.cfg", "env/lib/big.py"]
     write(src, dict.fromkeys(private, "a-secret") | {"lib/rates.csv": "1"})
     write(src, {"requirements.txt": f"# a-secret\n{wheels}/pydantic-2.10-py3-none-any.whl"})

@@ -48,6 +48,15 @@ def test_fifo_may_drop_from_behind_a_letter_that_stays(snowfence, fifo):
     assert (fifo.bodies(fifo.dlq), fifo.hidden()) == (["stays"], [])
 
 
+def test_fifo_letters_that_could_not_be_shown_are_not_dropped_on_a_yes(snowfence, fifo):
+    for number in range(25):
+        fifo.bury(str(number), failure("rejected"), group="g")
+    assert "up to 15 more" in snowfence("dlq", "drop", fifo.name, "--dry-run").out
+    result = snowfence("dlq", "drop", fifo.name, stdin="yes\n")
+    assert (result.code, "Run this again" in result.out) == (1, True)
+    assert fifo.bodies(fifo.dlq) == [str(number) for number in range(10, 25)]
+
+
 def test_never_drops_another_queues_letters(snowfence, standard):
     standard.source_names.append("refunds")
     standard.bury("theirs", moved_from="refunds")

@@ -29,6 +29,13 @@ def handler(message):
         case "hang":
             time.sleep(20)
 
+@snowfence.handler(concurrency=2)
+def threaded(message):
+    time.sleep(60 * (message.body == "hang"))
+
+async def never_awaited(event, context):
+    pass
+
 def plain(event, context):
     (record,) = event["Records"]
     print("called")
@@ -91,6 +98,23 @@ def test_runs_a_handler_that_does_not_use_snowfence(snowfence):
         ("dead_lettered", 2),
     ]
     assert result.err.count("called\n") == 5
+
+
+def test_a_hang_that_cannot_be_interrupted_ends_at_the_timeout(snowfence):
+    options = ("--json", "--timeout", 3)
+    result = snowfence("run", "src/app:threaded", "-", *options, stdin="hang\nok")
+    assert [each["fate"] for each in result.lines] == ["crashed", "succeeded"]
+    assert "in threaded" in result.err
+
+
+def test_what_the_handler_prints_cannot_drive_the_terminal(snowfence):
+    result = snowfence("run", "src/app:handler", "-", stdin='{"id": "\\u001b]0;title\\u0007"}')
+    assert "running \\x1b]0;title\\x07" in result.err
+
+
+def test_a_handler_that_lambda_would_never_await_has_not_succeeded(snowfence):
+    result = snowfence("run", "src/app:never_awaited", "-", stdin="a")
+    assert (result.code, "nobody awaited" in result.out) == (1, True)
 
 
 @pytest.mark.parametrize(

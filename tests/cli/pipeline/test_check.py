@@ -81,6 +81,9 @@ def test_each_fault_is_found_alone_with_its_fix(snowfence, aws, queue, function,
     assert (result.code, list(findings(result))) == (1, [check])
     assert fix.format(uuid=uuid) in findings(result)[check]["fix"]
     assert "a-secret" not in result.out
+    # Its reply would print every variable.
+    command = findings(result)[check]["fix"]
+    assert "update-function-configuration" not in command or "--query LastUpdateStatus" in command
 
 
 def test_following_the_fixes_makes_the_queue_sound(snowfence, aws):

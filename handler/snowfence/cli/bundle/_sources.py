@@ -10,7 +10,7 @@ import snowfence
 Files = dict[str, Path]
 """By name in the zip."""
 
-# What the Terraform module leaves out of source_dir, and more that may hold secrets or local paths.
+# What the Terraform module leaves out of source_dir, and build products that hold local paths.
 _NOT_SHIPPED = (
     ".*",
     "*.env",
@@ -18,12 +18,16 @@ _NOT_SHIPPED = (
     "*.pyc",
     "*.egg-info",
     "*.tf",
+    "*.tf.json",
     "*.tfstate",
     "*.tfstate.*",
     "*.tfvars",
     "*.tfvars.json",
     "*.tfplan",
+    "*.plan",
     "tfplan",
+    "tfplan.*",
+    "plan.out",
 )
 _NOT_SHIPPED_AT_THE_TOP = ("requirements*.txt", "pyproject.toml", "uv.lock", "function.zip")
 

@@ -75,10 +75,13 @@ def rehearse(job: Job, verb: str) -> None:
     _print_summary(job.dlq, summary)
     for note in look.notes():
         say(note)
-    say(f"Dry run: would {verb} {counted(summary.count, 'dead letter')}. Nothing was changed.")
+    what = counted(summary.count, "dead letter")
+    if job.dlq.fifo and look.reader.unseen:
+        what += f", and with --yes up to {look.reader.unseen:,} more behind them"
+    say(f"Dry run: would {verb} {what}. Nothing was changed.")
 
 
-def ask(job: Job, question: str) -> Job:
+def ask(job: Job, question: str, *, also_unseen: bool) -> Job:
     """Narrows the job to what the user saw. Nothing is hidden while they think."""
     look, summary, ids = _survey(job)
     if not ids:
@@ -86,7 +89,7 @@ def ask(job: Job, question: str) -> Job:
     _print_summary(job.dlq, summary, stderr=True)
     for note in look.notes():
         warn(note)
-    more_behind = job.dlq.fifo and look.reader.unseen
+    more_behind = also_unseen and job.dlq.fifo and look.reader.unseen
     what = counted(len(ids), "dead letter")
     if more_behind:
         what += ", and any matches behind them,"

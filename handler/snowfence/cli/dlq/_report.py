@@ -11,6 +11,7 @@ from snowfence.cli.dlq._selection import Left, Selection
 
 _WHY_LEFT: dict[Left, str] = {
     "no_match": "that did not match.",
+    "not_confirmed": "that you were not shown when asked. Run this again for them.",
     "other_queue": "of other queues that share this dead-letter queue.",
     "unknown_source": "that may be another queue's. If not, pass --include-unknown-source.",
     "behind_another": (

@@ -7,7 +7,7 @@ from typing import Literal
 
 from snowfence.cli.dlq._letters import Letter
 
-Left = Literal["other_queue", "unknown_source", "no_match", "behind_another"]
+Left = Literal["other_queue", "unknown_source", "no_match", "not_confirmed", "behind_another"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ def why_left(letter: Letter, criteria: Criteria) -> Left | None:
     if not (is_ours(letter, criteria) or criteria.include_unknown_source):
         return "unknown_source"
     if criteria.approved_ids is not None and letter.id not in criteria.approved_ids:
-        return "no_match"
+        return "not_confirmed"
     return None
 
 

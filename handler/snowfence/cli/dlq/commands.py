@@ -104,7 +104,7 @@ def redrive(
         _passes.rehearse(job, "redrive")
         return
     if not yes:
-        job = _passes.ask(job, f"Send {{}} back to {source.arn}?")
+        job = _passes.ask(job, f"Send {{}} back to {source.arn}?", also_unseen=True)
     _passes.remove(job, Redrive(job.sqs, source, rate), doing="Redriving", did="Redrove")
 
 
@@ -134,7 +134,7 @@ def drop(
         _passes.rehearse(job, "drop")
         return
     if not yes:
-        job = _passes.ask(job, f"Delete {{}} from {job.dlq.arn} for good?")
+        job = _passes.ask(job, f"Delete {{}} from {job.dlq.arn} for good?", also_unseen=False)
     _passes.remove(job, Drop(), doing="Dropping", did="Dropped")
 
 

@@ -1,6 +1,8 @@
 """The process that `snowfence run` starts. It writes a line once loaded, and one per message."""
 
+import faulthandler
 import importlib
+import io
 import json
 import signal
 import sys
@@ -9,6 +11,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from snowfence.cli._core import refuse_unfinished
+from snowfence.cli._terminal import printable
 from snowfence.testing import Queue
 
 _Handler = Callable[[Any, Any], Any]
@@ -28,16 +32,30 @@ class _Watched:
         # The kit's queue allows more receives than attempts, as it expects snowfence to count.
         if len(self.errors) >= self._max_attempts:
             return failure
+        # As Lambda would, end what snowfence cannot interrupt. It prints where the code stood.
+        seconds = context.get_remaining_time_in_millis() / 1000 + 1
+        faulthandler.dump_traceback_later(seconds, exit=True)
         try:
             response = self._handler(event, context)
+            refuse_unfinished(response)
         except Exception as error:
             traceback.print_exc()
             self.errors.append(_describe(error))
             return failure
+        finally:
+            faulthandler.cancel_dump_traceback_later()
         if isinstance(response, Mapping) and response.get("batchItemFailures"):
             self.errors.append("The handler reported it as failed.")
             return failure
         return None
+
+
+class _PlainText(io.TextIOWrapper):
+    """Handlers print what messages hold, and that must not drive the terminal."""
+
+    def write(self, text: str) -> int:
+        super().write("\n".join(map(printable, text.expandtabs().split("\n"))))
+        return len(text)
 
 
 def _results(job: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -81,6 +99,7 @@ def _describe(error: Exception) -> str:
 def _main(job_path: str, results_path: str) -> None:
     # The engine would take a KeyboardInterrupt for the running message's failure.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.stdout = sys.stderr = _PlainText(sys.stderr.buffer, "utf-8", write_through=True)
     job = json.loads(Path(job_path).read_text(encoding="utf-8"))
     with Path(results_path).open("w", encoding="utf-8") as results:
         for result in _results(job):

@@ -49,6 +49,7 @@ class Fixes:
         query = ("--query", "Environment", "--output", "json")
         read = self.on_function(consumer, "get-function-configuration", *query)
         edit = shlex.join(["jq", "-c", f".Variables.{name} = {json.dumps(str(value))}"])
-        write = self.on_function(consumer, "update-function-configuration")
+        quiet = ("--query", "LastUpdateStatus", "--output", "text")
+        write = self.on_function(consumer, "update-function-configuration", *quiet)
         publish = "  # then publish a version, and move to it" if consumer.qualifier else ""
         return f'{write} --environment "$({read} | {edit})"{publish}'
