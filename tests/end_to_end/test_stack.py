@@ -1,6 +1,8 @@
 """The examples, really applied and really running. In one file, so that they share one apply."""
 
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import boto3
@@ -10,6 +12,7 @@ from rich.console import Console
 from dev.demo import readback
 from dev.demo.display import orders_table
 from dev.demo.orders import BAD, CRASH, DUPLICATE, ORDERS, SHORT_TIMINGS, OrdersStack
+from dev.isolation import isolated_environment
 
 pytestmark = [pytest.mark.terraform_cli, pytest.mark.slow]
 
@@ -164,3 +167,10 @@ def test_the_demo_would_show_this_ending_and_accept_it(ending):
     assert shown.count("charged once") == len(GOOD)
     assert shown.count("dead-lettered") == 2
     assert ending.faults() == []
+
+
+def test_snowfence_check_finds_no_fault_in_a_stack_of_defaults(emulated, applied):
+    command = [sys.executable, "-m", "snowfence.cli", "check", "signups-welcome"]
+    environment = isolated_environment(emulated.endpoint)
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
