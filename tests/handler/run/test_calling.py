@@ -11,7 +11,7 @@ from snowfence.testing import Context, sqs_event
 from tests.handler.support import decorated, every_mode, fail_on_bad, failed, ids_in
 
 # Half a second of it is the reserve.
-BRIEF = 0.8
+BRIEF = 1.0
 
 
 async def later():
