@@ -1,6 +1,6 @@
 """What SQS accepts, and how to stay within it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 MOST_ATTRIBUTES = 10
@@ -9,6 +9,8 @@ MOST_BYTES = 1024 * 1024
 LONGEST_RETENTION_SECONDS = 14 * 24 * 3600
 # SQS allows 12 hours from the receive, of which the batch window and the run have used some.
 LONGEST_VISIBILITY_SECONDS = 12 * 3600 - 1800
+# Not compiled here: that is slow, and a worker never needs it.
+ILLEGAL_CHARACTER = "[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]"
 
 Entries = dict[str, dict[str, Any]]
 """Batch entries, without their Ids, by message id."""
@@ -34,3 +36,12 @@ def into_batches(entries: Entries) -> Iterator[Entries]:
         batch_bytes += size
     if batch:
         yield batch
+
+
+def call_batch(method: Callable[..., Any], url: str, batch: Entries) -> tuple[Entries, Entries]:
+    """SQS's answers for the entries that it confirmed and those that it refused, by their keys."""
+    # Numbered, since a message id need not be a legal entry Id.
+    keys = {str(number): key for number, key in enumerate(batch)}
+    reply = method(QueueUrl=url, Entries=[batch[key] | {"Id": id_} for id_, key in keys.items()])
+    confirmed = {keys[each["Id"]]: each for each in reply.get("Successful", [])}
+    return confirmed, {keys[each["Id"]]: each for each in reply.get("Failed", [])}

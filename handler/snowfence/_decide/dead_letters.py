@@ -19,27 +19,22 @@ def dead_letter_entry(delivery: Delivery, outcome: DeadLetter, now: float) -> di
     attributes.pop(FAILURE_ATTRIBUTE, None)
     entry: dict[str, Any] = {
         "MessageBody": delivery.raw_body,
-        "MessageAttributes": {name: _for_sqs(each) for name, each in attributes.items()},
+        "MessageAttributes": {name: each.for_sqs() for name, each in attributes.items()},
     }
     if trace_header := delivery.system_attribute("AWSTraceHeader"):
-        header = _for_sqs(Attribute("String", trace_header))
+        header = Attribute("String", trace_header).for_sqs()
         entry["MessageSystemAttributes"] = {"AWSTraceHeader": header}
     if delivery.group_id:
         entry["MessageGroupId"] = delivery.group_id
     if delivery.fifo:
         entry["MessageDeduplicationId"] = delivery.id
 
-    failure = _for_sqs(Attribute("String", _failure_json(delivery, outcome, now)))
+    failure = Attribute("String", _failure_json(delivery, outcome, now)).for_sqs()
     explained = entry | {
         "MessageAttributes": entry["MessageAttributes"] | {FAILURE_ATTRIBUTE: failure}
     }
     fits = len(attributes) < MOST_ATTRIBUTES and size_in_bytes(explained) <= MOST_BYTES
     return explained if fits else entry
-
-
-def _for_sqs(attribute: Attribute) -> dict[str, Any]:
-    field = "BinaryValue" if isinstance(attribute.value, bytes) else "StringValue"
-    return {"DataType": attribute.data_type, field: attribute.value}
 
 
 def _failure_json(delivery: Delivery, outcome: DeadLetter, now: float) -> str:

@@ -20,7 +20,7 @@ def describe(error: BaseException) -> Error:
         return Error(_name(error), _text(error))
     # Not traceback.format_exception: it would print each chained exception's text unfiltered.
     sections = [f"{_name(each)}: {_text(each)}\n{_frames(each)}" for each in _chain(error)]
-    trace = _printable("Caused by ".join(sections), _LONGEST_TRACEBACK)
+    trace = _shortened("Caused by ".join(sections), _LONGEST_TRACEBACK)
     return Error(_name(error), _text(error), trace)
 
 
@@ -30,7 +30,7 @@ def _chain(error: BaseException) -> list[BaseException]:
         cause = each.__cause__ if each.__suppress_context__ else each.__context__
         members = each.exceptions[:_MOST_CHAINED] if isinstance(each, BaseExceptionGroup) else ()
         for linked in (*members, cause):
-            new = linked is not None and not any(linked is seen for seen in chain)
+            new = not any(linked is seen for seen in chain)
             if linked is not None and new and len(chain) < _MOST_CHAINED:
                 chain.append(linked)
     return chain
@@ -43,7 +43,7 @@ def _frames(error: BaseException) -> str:
 
 
 def _name(error: BaseException) -> str:
-    return _printable(type(error).__name__, 100)
+    return _shortened(type(error).__name__, 100)
 
 
 def _text(error: BaseException) -> str:
@@ -56,16 +56,20 @@ def _text(error: BaseException) -> str:
         known = original is not None and is_validation_error(original)
         summary = _text(original) if original and known else "(validation details left out)"
         text = text[: quoted.start()] + summary
-    return _printable(text, _LONGEST_TEXT)
+    return _shortened(text, _LONGEST_TEXT)
 
 
-def _printable(text: str, longest: int) -> str:
-    escaped = "\n".join(
-        line if line.isprintable() else "".join(map(_escaped, line))
-        for line in text[: longest + 1].split("\n")
-    )
+def printable(line: str) -> str:
+    """Spells out escapes, line breaks and direction overrides, so that none takes effect."""
+    if line.isprintable():
+        return line
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def _shortened(text: str, longest: int) -> str:
+    escaped = printable_lines(text[: longest + 1])
     return escaped if len(escaped) <= longest else escaped[: longest - 3] + "..."
-
-
-def _escaped(character: str) -> str:
-    return character if character.isprintable() else ascii(character)[1:-1]

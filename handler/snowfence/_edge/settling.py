@@ -13,6 +13,7 @@ from snowfence._sqs_limits import (
     LONGEST_VISIBILITY_SECONDS,
     MOST_BYTES,
     Entries,
+    call_batch,
     into_batches,
     size_in_bytes,
 )
@@ -84,16 +85,11 @@ def _call(
     from concurrent.futures import ThreadPoolExecutor, wait
 
     def send(batch: Entries) -> list[str]:
-        message_ids = list(batch)
-        numbered = [entry | {"Id": str(index)} for index, entry in enumerate(batch.values())]
         try:
-            reply = method(QueueUrl=url, Entries=numbered)
-            for refusal in reply.get("Failed", []):
-                refused = message_ids[int(refusal["Id"])]
-                log_trouble(
-                    "sqs_call_failed", action=action, message_id=refused, code=refusal["Code"]
-                )
-            return [message_ids[int(each["Id"])] for each in reply.get("Successful", [])]
+            confirmed, refused = call_batch(method, url, batch)
+            for id_, refusal in refused.items():
+                log_trouble("sqs_call_failed", action=action, message_id=id_, code=refusal["Code"])
+            return list(confirmed)
         except Exception as error:
             log_trouble("sqs_call_failed", error, action=action)
             return []

@@ -12,6 +12,11 @@ class Attribute(NamedTuple):
     data_type: str
     value: str | bytes
 
+    def for_sqs(self) -> dict[str, str | bytes]:
+        """As SendMessage takes it."""
+        field = "BinaryValue" if isinstance(self.value, bytes) else "StringValue"
+        return {"DataType": self.data_type, field: self.value}
+
 
 def read_attributes(raw: object) -> dict[str, Attribute]:
     if not raw:

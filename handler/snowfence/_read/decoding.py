@@ -26,7 +26,7 @@ class Decoder:
         self.key_source = key_source
 
     def decode(self, delivery: Delivery, context: Any, metrics: list[Metric]) -> Decoded | None:
-        """None for a notice that needs no work. Whatever this raises is a rejection."""
+        """None for a notice that needs no work. Any exception but a Retry is a rejection."""
         payload, envelope_id, envelope_attributes = self._unwrap(_filled(delivery.raw_body))
         if payload is None:
             return None

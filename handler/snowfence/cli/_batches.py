@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from snowfence.cli._core import Entries, into_batches
+from snowfence.cli._core import Entries, call_batch, into_batches
 
 
 class Reply(NamedTuple):
@@ -15,14 +15,11 @@ class Reply(NamedTuple):
 
 def call_batches(method: Callable[..., Any], url: str, entries: Entries) -> Iterator[Reply]:
     for batch in into_batches(entries):
-        keys = dict(zip(map(str, range(len(batch))), batch, strict=True))
-        reply = method(QueueUrl=url, Entries=[batch[key] | {"Id": n} for n, key in keys.items()])
-        confirmed = {
-            keys[each["Id"]]: each.get("MessageId", "") for each in reply.get("Successful", [])
-        }
+        successful, failed = call_batch(method, url, batch)
+        confirmed = {key: each.get("MessageId", "") for key, each in successful.items()}
         why = {
-            keys[each["Id"]]: ": ".join(filter(None, (each["Code"], each.get("Message"))))
-            for each in reply.get("Failed", [])
+            key: ": ".join(filter(None, (each["Code"], each.get("Message"))))
+            for key, each in failed.items()
         }
         unconfirmed = [key for key in batch if key not in confirmed]
         yield Reply(confirmed, {key: why.get(key, "not confirmed") for key in unconfirmed})

@@ -1,6 +1,7 @@
 """The core's private rules that the command shares, imported in this one place."""
 
 from snowfence._decide.dead_letters import FAILURE_ATTRIBUTE
+from snowfence._decide.describe import printable, printable_lines
 from snowfence._decide.outcomes import Reason
 from snowfence._decide.retries import backoff_seconds
 from snowfence._read.attributes import read_attributes
@@ -8,10 +9,12 @@ from snowfence._read.event import read_event
 from snowfence._run.calling import refuse_unfinished
 from snowfence._settings import DEFAULTS, Settings, read_settings
 from snowfence._sqs_limits import (
+    ILLEGAL_CHARACTER,
     LONGEST_RETENTION_SECONDS,
     LONGEST_VISIBILITY_SECONDS,
     MOST_ENTRIES,
     Entries,
+    call_batch,
     into_batches,
     size_in_bytes,
 )
@@ -19,6 +22,7 @@ from snowfence._sqs_limits import (
 __all__ = [
     "DEFAULTS",
     "FAILURE_ATTRIBUTE",
+    "ILLEGAL_CHARACTER",
     "LONGEST_RETENTION_SECONDS",
     "LONGEST_VISIBILITY_SECONDS",
     "MOST_ENTRIES",
@@ -26,7 +30,10 @@ __all__ = [
     "Reason",
     "Settings",
     "backoff_seconds",
+    "call_batch",
     "into_batches",
+    "printable",
+    "printable_lines",
     "read_attributes",
     "read_event",
     "read_settings",

@@ -9,10 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Column, Table
 from rich.text import Text
 
-
-def printable(text: str) -> str:
-    """Spells out escapes, line breaks and direction overrides, so that none takes effect."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+from snowfence.cli._core import printable
 
 
 def say(line: str = "", *, style: str = "") -> None:

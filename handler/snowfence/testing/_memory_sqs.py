@@ -9,10 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from snowfence._read.attributes import Attribute
-from snowfence._sqs_limits import MOST_ATTRIBUTES, MOST_BYTES, MOST_ENTRIES, size_in_bytes
+from snowfence._sqs_limits import (
+    ILLEGAL_CHARACTER,
+    MOST_ATTRIBUTES,
+    MOST_BYTES,
+    MOST_ENTRIES,
+    size_in_bytes,
+)
 from snowfence.testing._events import ACCOUNT, REGION, Record, lambda_record
 
-_ILLEGAL = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _DEDUPLICATION_SECONDS = 300
 _LONGEST_HIDDEN_SECONDS = 12 * 3600
 
@@ -72,7 +77,7 @@ class MemoryQueue:
         values = [entry["MessageBody"], *(each.value for each in attributes.values())]
         if not all(values) or len(attributes) > MOST_ATTRIBUTES:
             raise RefusedError("InvalidParameterValue")
-        if any(isinstance(value, str) and _ILLEGAL.search(value) for value in values):
+        if any(isinstance(value, str) and re.search(ILLEGAL_CHARACTER, value) for value in values):
             raise RefusedError("InvalidMessageContents")
         if self.fifo:
             deduplication_id = entry.get("MessageDeduplicationId")

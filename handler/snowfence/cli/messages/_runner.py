@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from snowfence.cli._core import refuse_unfinished
-from snowfence.cli._terminal import printable
+from snowfence.cli._core import printable_lines, refuse_unfinished
 from snowfence.testing import Queue
 
 _Handler = Callable[[Any, Any], Any]
@@ -54,7 +53,7 @@ class _PlainText(io.TextIOWrapper):
     """Handlers print what messages hold, and that must not drive the terminal."""
 
     def write(self, text: str) -> int:
-        super().write("\n".join(map(printable, text.expandtabs().split("\n"))))
+        super().write(printable_lines(text.expandtabs()))
         return len(text)
 
 

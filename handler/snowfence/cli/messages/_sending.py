@@ -4,12 +4,11 @@ import re
 import uuid
 from typing import Any
 
-from snowfence.cli._core import read_attributes, read_event, size_in_bytes
+from snowfence.cli._core import ILLEGAL_CHARACTER, read_attributes, read_event, size_in_bytes
 from snowfence.cli._errors import CommandError
 from snowfence.cli._queues import Queue
 from snowfence.cli.messages._inputs import Input
 
-_ILLEGAL = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _GROUP = re.compile("[!-~]{1,128}")
 
 
@@ -18,17 +17,12 @@ def entry_for(message: Input, queue: Queue, group: str | None) -> dict[str, Any]
     (delivery,) = read_event({"Records": [message.record]})
     body = delivery.raw_body
     group = delivery.group_id if group is None else group
-    attributes = {
-        name: {
-            "DataType": kind,
-            "BinaryValue" if isinstance(value, bytes) else "StringValue": value,
-        }
-        for name, (kind, value) in read_attributes(delivery.record.get("messageAttributes")).items()
-    }
+    given = read_attributes(delivery.record.get("messageAttributes"))
+    attributes = {name: each.for_sqs() for name, each in given.items()}
     entry: dict[str, Any] = {"MessageBody": body, "MessageAttributes": attributes}
     if not body:
         problem = "is empty, which SQS does not allow. Give it a body"
-    elif illegal := _ILLEGAL.search(body):
+    elif illegal := re.search(ILLEGAL_CHARACTER, body):
         problem = f"holds U+{ord(illegal[0]):04X}, which SQS does not allow. Remove or escape it"
     elif (size := size_in_bytes(entry)) > queue.most_bytes:
         problem = f"has {size:,} bytes, and {queue.name} takes {queue.most_bytes:,}. Shorten it"
