@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from snowfence._decide.commands import Item, Read, Swap, Trouble, Write
 from snowfence._edge.process import Process
-from snowfence._read.describe import Error, describe
+from snowfence._read.describe import Error, summarize
 
 T = TypeVar("T")
 Answer = Item | Trouble | None
@@ -73,4 +73,4 @@ def _ask(
 def _trouble(error: Exception) -> Trouble:
     response = getattr(error, "response", None) or {}
     lasting = response.get("Error", {}).get("Code") in _LASTING
-    return Trouble(describe(error)._replace(traceback=None), "table" if lasting else "call")
+    return Trouble(summarize(error), "table" if lasting else "call")

@@ -8,7 +8,7 @@ from aws_lambda_powertools.metrics import EphemeralMetrics
 from snowfence._decide.commands import Counted, Warned
 from snowfence._decide.settling import COUNTERS
 from snowfence._edge.logs import log
-from snowfence._read.describe import describe
+from snowfence._read.describe import summarize
 from snowfence._read.message import Metric
 
 NAMESPACE = "Snowfence"
@@ -81,4 +81,4 @@ def _add(metrics: EphemeralMetrics, name: str, unit: str, values: Sequence[float
 
 
 def _dropped(error: Exception) -> None:
-    log(Warned("metric_dropped", describe(error)._replace(traceback=None)))
+    log(Warned("metric_dropped", summarize(error)))

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from snowfence._decide.commands import CallSqs, Warned
 from snowfence._edge.process import Process
-from snowfence._read.describe import describe
+from snowfence._read.describe import summarize
 from snowfence._sqs_limits import Entries, call_batch, into_batches
 
 
@@ -24,7 +24,7 @@ def call_sqs(
     """The ids whose entries SQS confirmed."""
 
     def failed(error: Exception | None = None, **fields: object) -> list[str]:
-        described = None if error is None else describe(error)._replace(traceback=None)
+        described = None if error is None else summarize(error)
         warn(Warned("sqs_call_failed", described, {"action": request.action, **fields}))
         return []
 

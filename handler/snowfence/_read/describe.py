@@ -26,16 +26,26 @@ class Error(NamedTuple):
 
 
 def describe(error: BaseException) -> Error:
+    return summarize(error)._replace(traceback=_traceback(error))
+
+
+def summarize(error: BaseException) -> Error:
+    """Without the traceback, for which source files must be read."""
     if isinstance(error, InvalidMessage):
         return Error(_name(error), _shortened(str(error), _LONGEST_TEXT))
+    return Error(_name(error), str(error) if isinstance(error, DecodingError) else _text(error))
+
+
+def _traceback(error: BaseException) -> str | None:
+    if isinstance(error, InvalidMessage):
+        return None
     if isinstance(error, DecodingError):
         # Of its cause only the frames: the text tends to quote the body.
-        return Error(_name(error), str(error), _frames(error.__cause__ or error))
+        return _frames(error.__cause__ or error)
     # Not traceback.format_exception: it would print each chained exception's text unfiltered.
     shown = _chain(error, hidden_too=False)[:_MOST_CHAINED]
     sections = [f"{_name(each)}: {_text(each)}\n{_frames(each)}" for each in shown]
-    trace = _shortened("Caused by ".join(sections), _LONGEST_TRACEBACK)
-    return Error(_name(error), _text(error), trace)
+    return _shortened("Caused by ".join(sections), _LONGEST_TRACEBACK)
 
 
 def _chain(error: BaseException, *, hidden_too: bool) -> list[BaseException]:
