@@ -49,11 +49,15 @@ def hold_id(queue_name: str, group_id: str) -> str:
 
 
 def index_ids(queue_name: str) -> list[str]:
-    return [f"held-index#{queue_name}#{shard}" for shard in range(_SHARDS)]
+    return [_shard_id(queue_name, shard) for shard in range(_SHARDS)]
 
 
 def index_id(queue_name: str, held_id: str) -> str:
-    return index_ids(queue_name)[int(held_id[-2:], 16) % _SHARDS]
+    return _shard_id(queue_name, int(held_id[-2:], 16) % _SHARDS)
+
+
+def _shard_id(queue_name: str, shard: int) -> str:
+    return f"held-index#{queue_name}#{shard}"
 
 
 def with_holds(index: Index, expiries: Mapping[str, float], now: float) -> Index:
