@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from snowfence import ConfigurationError
 from snowfence._decide.retries import backoff_seconds
-from snowfence._settings import DEFAULTS, Settings, backstop_receives, read_settings
+from snowfence._settings import DEFAULTS, VARIABLES, Settings, backstop_receives, read_settings
 from snowfence._sqs_limits import MOST_RECEIVES
 from snowfence.cli._queues import Queue
 from snowfence.cli._words import duration
@@ -44,8 +44,8 @@ def _repairs(given: Mapping[str, str], queue: Queue, dlq: Queue | None) -> dict[
         "SNOWFENCE_RETENTION_SECONDS": str(queue.retention_seconds),
         "SNOWFENCE_MAX_RECEIVES": str(queue.max_receive_count or MOST_RECEIVES),
     }
-    for field, default in DEFAULTS._asdict().items():
-        sound.setdefault(f"SNOWFENCE_{field.upper()}", str(default or ""))
+    for name, default in zip(VARIABLES, DEFAULTS, strict=True):
+        sound.setdefault(name, str(default or ""))
     for name in sound:
         with suppress(ConfigurationError):
             read_settings(sound | {name: given.get(name, "")})
