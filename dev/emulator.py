@@ -21,7 +21,7 @@ import boto3
 
 from dev import processes
 from dev.account import Account
-from dev.isolation import NOWHERE, REGION, isolated_environment
+from dev.isolation import AS_ON_LAMBDA, REGION, isolated_environment
 from dev.toolchain import ROOT, TOOLS
 
 _HOME = TOOLS / "emulator"
@@ -101,8 +101,8 @@ def _environment(endpoint: str, port: int, folder: Path) -> dict[str, str]:
         # Each of these would open a port of its own.
         "SFTP_ENABLED": "0",
         "IOT_MTLS_ENABLED": "0",
-        # Functions inherit it. Lambda sets it, and without it snowfence never retires a process.
-        "AWS_LAMBDA_RUNTIME_API": NOWHERE.removeprefix("http://"),
+        # Functions inherit it. Without it snowfence never retires a process.
+        **AS_ON_LAMBDA,
         "HOME": str(folder),
         "TMPDIR": str(folder),
     }

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 REGION = "us-east-1"
 # Nothing listens on the discard port, so a call that no test expected fails at once.
 NOWHERE = "http://127.0.0.1:9"
+# snowfence takes this to mean that it is on Lambda. Nothing calls the address.
+AS_ON_LAMBDA = {"AWS_LAMBDA_RUNTIME_API": urlsplit(NOWHERE).netloc}
 
 _DROPPED_PREFIXES = ("AWS_", "SNOWFENCE_", "POWERTOOLS_", "TF_")
 _PROXIES = {"http_proxy", "https_proxy", "all_proxy"}

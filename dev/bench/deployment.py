@@ -15,12 +15,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Literal
-from urllib.parse import urlsplit
 
 from dev.bench import throttle
 from dev.bench.report import Report, verified
 from dev.bench.stub import Stub
-from dev.isolation import NOWHERE, isolated_environment
+from dev.isolation import AS_ON_LAMBDA, isolated_environment
 from snowfence.testing import Queue, sqs_event
 
 # The function, the module's layer, and what these functions use of AWS's Powertools layer.
@@ -130,8 +129,7 @@ class Deployment:
         # Nothing is inherited, since PYTHON* variables would change what is measured.
         environment = isolated_environment(endpoint, base={}) | {
             "AWS_CA_BUNDLE": str(self._stub.ca_bundle),
-            # snowfence takes this to mean that it is on Lambda. Nothing calls the address.
-            "AWS_LAMBDA_RUNTIME_API": urlsplit(NOWHERE).netloc,
+            **AS_ON_LAMBDA,
             "PYTHONPYCACHEPREFIX": str(self._folder / "bytecode"),
             "BENCH_CONCURRENCY": str(function.concurrency),
             "BENCH_TABLE": "bench",

@@ -9,11 +9,10 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from dev.drill.processes import Child, allow_children
 from dev.drill.scenarios import TIMEOUT_SECONDS
-from dev.isolation import NOWHERE
+from dev.isolation import AS_ON_LAMBDA
 from snowfence.testing import Context
 
 
@@ -66,8 +65,7 @@ class Sandbox:
 def _serve(poller: Connection, name: str, environment: dict[str, str], log: Path) -> None:
     allow_children()
     os.environ.clear()
-    # snowfence takes this to mean that it is on Lambda. Nothing calls the address.
-    os.environ.update(environment, AWS_LAMBDA_RUNTIME_API=urlsplit(NOWHERE).netloc)
+    os.environ.update(environment | AS_ON_LAMBDA)
     handler = pkgutil.resolve_name(name)
     with log.open("a") as file:
         os.dup2(file.fileno(), 1)
