@@ -118,19 +118,12 @@ def adoption(emulated, tmp_path_factory):
         ]
         for name in names
     }
-    # The emulator has no public layer of Powertools.
-    layer = {"powertools_layer_arn": emulated.publish_powertools_layer()}
-
-    def override(*labels):
-        return {"override.tf.json": json.dumps({"module": dict.fromkeys(labels, layer)})}
-
     write_files(root, {f"{name}.tf": text for name, text in printed.items()})
-    write_files(root, {"src/app.py": APP} | override("payments", "queue_7_books", "brief"))
+    write_files(root, {"src/app.py": APP})
     terraform = Workspace(root, emulated.endpoint).init()
     plan = terraform.plan()
     for name in names[1:]:
         (root / f"{name}.tf").unlink()
-    write_files(root, override("payments"))
     return SimpleNamespace(
         account=account, url=url, dlq=dlq, printed=printed, terraform=terraform, plan=plan
     )
