@@ -22,6 +22,7 @@ from dev.outages import comparison as outages
 
 _ROOT = Path(__file__).parents[2]
 _CASES = (*cases.TIMED, "cost", "splits", "outages", "everyday", "tenants", "backlogs", "drill")
+_SIMULATED = ("everyday", "backlogs", "bulk calls", "rate")
 _MISCALIBRATED = "The machine was too busy to hold a process to its share."
 _console = Console()
 
@@ -31,7 +32,7 @@ class Findings:
 
     def __init__(self) -> None:
         self.sections = {"setup": tables.setup(os.getloadavg()[0])}
-        """By the names of their places in docs/benchmarks.md."""
+        """By the names of their places in the docs."""
         self.figures: list[Figure] = []
         self.faults: list[drill.Row] = []
         self.troubles: list[outages.Row] = []
@@ -104,6 +105,8 @@ def main() -> int:
         _console.print(f"Drew {drawing}.")
     if arguments.record:
         headline = tables.headline(found.figures, found.faults, found.troubles)
+        simulated = {name: found.sections.pop(name) for name in _SIMULATED}
+        _write("docs/internals/simulations.md", simulated)
         _write("docs/benchmarks.md", found.sections)
         _write("README.md", {"headline": headline})
     return 0

@@ -26,12 +26,6 @@ class Orders(SimulatedWorker):
             raise REFUSED
 
 
-class Payments(SimulatedWorker):
-    def work(self, message):
-        message.step("pay", lambda: "ch_1")
-        raise REFUSED
-
-
 def signups(calls):
     worker = Orders(calls, fifo=False)
     worker.send("no country")
@@ -54,31 +48,12 @@ def orders(calls):
     worker.copy_dead_letters()
 
 
-def payments(calls):
-    worker = Payments(calls, fifo=False, options={"idempotency_key": lambda _: "charge-7"})
-    worker.send("order")
-    worker.drain(3600)
-
-
-def webhooks(calls):
-    worker = Orders(calls, fifo=False, options={"tenant": lambda _: "customer-7"})
-    for _ in range(20):
-        worker.send("foreign")
-    worker.drain(3600)
-
-
 def shape(text):
     return re.sub(r"\d+ (d|h|min|s)( \d+ (h|min|s))?\b|\d+", "#", text).split()
 
 
 @pytest.mark.parametrize(
-    ("page", "trouble"),
-    [
-        ("tutorial.md", signups),
-        ("guides/on-call.md", orders),
-        ("guides/payments.md", payments),
-        ("guides/webhooks.md", webhooks),
-    ],
+    ("page", "trouble"), [("tutorial.md", signups), ("guides/on-call.md", orders)]
 )
 def test_a_guide_shows_what_the_command_prints(snowfence, aws, calls, page, trouble):
     trouble(calls)

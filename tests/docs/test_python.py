@@ -15,7 +15,12 @@ import pytest
 from snowfence.testing import Queue
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")]
+PAGES = [
+    ROOT / "README.md",
+    *ROOT.glob("docs/**/*.md"),
+    *ROOT.glob("examples/*/README.md"),
+    *ROOT.glob("modules/*/README.md"),
+]
 BLOCK = re.compile(
     r"(?:<!-- send: ([^\n]*) -->\n)?```python\n(.*?)```"
     r"(?:\n\n<!-- output -->\n```text\n(.*?)```)?",

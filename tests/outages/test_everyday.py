@@ -1,4 +1,4 @@
-"""The module's defaults in the outages that are not total. docs/benchmarks.md has the figures."""
+"""The module's defaults in partial outages. docs/internals/simulations.md has the figures."""
 
 import pytest
 

@@ -17,6 +17,7 @@ PAGES = [
     ROOT / "README.md",
     *sorted(ROOT.glob("docs/**/*.md")),
     *sorted(ROOT.glob("examples/*/*.md")),
+    *sorted(ROOT.glob("modules/*/*.md")),
 ]
 SNIPPETS = {
     re.sub(r"\W", "-", f"{page.relative_to(ROOT)}-{number}"): text
