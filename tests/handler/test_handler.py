@@ -121,6 +121,20 @@ print(len(response["batchItemFailures"]), heavy & set(sys.modules))
     assert printed.splitlines()[-1] == "1 set()"
 
 
+def test_a_plain_handler_starts_without_the_parts_that_it_does_not_use():
+    program = """
+import sys, snowfence
+handler = snowfence.handler(body=dict)(lambda message: None)
+response = handler({"Records": [{"messageId": "1", "body": "{}"}]}, None)
+print(len(response["batchItemFailures"]), *sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    failed, *imported = printed.splitlines()[-1].replace("snowfence.", "").split()
+    unused = {"_decide.items.work", "_decide.policy", "_edge.ledger", "_jobs", "_forward"}
+    unused |= {"_read.envelopes", "_read.keys", "_read.typed_bodies"}
+    assert (failed, unused.intersection(imported)) == ("0", set())
+
+
 @pytest.mark.parametrize(
     "decorator", ["batch_handler", "handler(rate_per_second=9, tenant=lambda message: 't')"]
 )

@@ -9,7 +9,7 @@ import pytest
 
 import snowfence
 from snowfence._decide.items.health import Health
-from snowfence._decide.items.work import History
+from snowfence._decide.items.history import History
 from snowfence._decide.resting import rest_seconds
 from snowfence.testing import Queue
 from tests.handler.support import stored_values, tamper

@@ -15,10 +15,11 @@ import time_machine
 import snowfence
 from snowfence._decide.items.group_hold import GroupHold
 from snowfence._decide.items.health import Health
+from snowfence._decide.items.history import History
 from snowfence._decide.items.index import Index
 from snowfence._decide.items.rate import Rate
 from snowfence._decide.items.tenant import Tenant
-from snowfence._decide.items.work import History, Work
+from snowfence._decide.items.work import Work
 from snowfence._edge.dynamodb import DynamoDbStore
 from snowfence._edge.item_format import attribute_names, from_attributes, to_attributes
 from snowfence._operator import Operator

@@ -10,9 +10,10 @@ import pytest
 
 from snowfence._decide.items.group_hold import GroupHold
 from snowfence._decide.items.health import Health
+from snowfence._decide.items.history import History
 from snowfence._decide.items.index import Index
 from snowfence._decide.items.stored import Item, Swap
-from snowfence._decide.items.work import History, Work
+from snowfence._decide.items.work import Work
 from snowfence._edge.dynamodb import DynamoDbStore
 from snowfence.testing._memory_ledger import MemoryStore, UnstorableError
 from snowfence.testing._memory_sqs import MemoryQueue, MemorySqs

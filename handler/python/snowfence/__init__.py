@@ -12,7 +12,6 @@ from snowfence._errors import (
     Wait,
 )
 from snowfence._handler import batch_handler, handler
-from snowfence._read.envelopes import S3Object
 from snowfence._read.message import Message
 from snowfence._wiring import BatchResponse, LambdaHandler
 
@@ -21,6 +20,7 @@ _MODULES = {
     "EnqueueError": "_jobs.sending",
     "Enqueued": "_jobs.job",
     "Job": "_jobs.job",
+    "S3Object": "_read.envelopes",
     "Worker": "_jobs.worker",
     "forward": "_forward.handler",
 }
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from snowfence._jobs.job import Enqueued, Job
     from snowfence._jobs.sending import EnqueueError
     from snowfence._jobs.worker import Worker
+    from snowfence._read.envelopes import S3Object
 else:
 
     def __getattr__(name: str) -> object:

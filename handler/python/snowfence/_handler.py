@@ -1,22 +1,25 @@
 """The decorators, as users and their type checkers see them."""
 
+from __future__ import annotations
+
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Literal, Never, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Never, TypeVar, Unpack, overload
 
 from snowfence._errors import ConfigurationError
 from snowfence._keywords import BatchOptions, HandlerOptions
-from snowfence._read.envelopes import S3Object, Wrapper
-from snowfence._read.message import Message
+from snowfence._read.message import Fields, Message
 from snowfence._wiring import LambdaHandler, decorator
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from snowfence._read.envelopes import S3Object, Wrapper
 
-_Fields = str | tuple[str, ...] | list[str]
-_Function = Callable[[Message[T]], object]
-_Decorator = Callable[[_Function[T]], LambdaHandler]
-_Failures = Mapping[Message[T], Exception] | list[Never] | None
-_BulkFunction = Callable[[list[Message[T]]], _Failures[T] | Awaitable[_Failures[T]]]
-_BulkDecorator = Callable[[_BulkFunction[T]], LambdaHandler]
+    T = TypeVar("T")
+
+    _Function = Callable[[Message[T]], object]
+    _Decorator = Callable[[_Function[T]], LambdaHandler]
+    _Failures = Mapping[Message[T], Exception] | list[Never] | None
+    _BulkFunction = Callable[[list[Message[T]]], _Failures[T] | Awaitable[_Failures[T]]]
+    _BulkDecorator = Callable[[_BulkFunction[T]], LambdaHandler]
 
 
 @overload
@@ -40,7 +43,7 @@ def handler(
     *,
     body: type[T],
     envelope: Wrapper | None = None,
-    idempotency_key: _Fields | _Function[T] | None = None,
+    idempotency_key: Fields | _Function[T] | None = None,
     **options: Unpack[HandlerOptions],
 ) -> _Decorator[T]: ...
 # A union is not a `type`, so there the function's own annotation gives the body's type.
@@ -49,7 +52,7 @@ def handler(
     *,
     body: object,
     envelope: Wrapper | None = None,
-    idempotency_key: _Fields | _Function[Any] | None = None,
+    idempotency_key: Fields | _Function[Any] | None = None,
     **options: Unpack[HandlerOptions],
 ) -> _Decorator[Any]: ...
 def handler(function: Any = None, /, **options: Any) -> Any:
@@ -102,7 +105,7 @@ def batch_handler(
     *,
     body: type[T],
     envelope: Wrapper | None = None,
-    idempotency_key: _Fields | _Function[T] | None = None,
+    idempotency_key: Fields | _Function[T] | None = None,
     **options: Unpack[BatchOptions],
 ) -> _BulkDecorator[T]: ...
 @overload
@@ -110,7 +113,7 @@ def batch_handler(
     *,
     body: object,
     envelope: Wrapper | None = None,
-    idempotency_key: _Fields | _Function[Any] | None = None,
+    idempotency_key: Fields | _Function[Any] | None = None,
     **options: Unpack[BatchOptions],
 ) -> _BulkDecorator[Any]: ...
 def batch_handler(function: Any = None, /, **options: Any) -> Any:

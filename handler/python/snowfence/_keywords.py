@@ -11,8 +11,7 @@ from typing import Any, Literal, TypedDict
 
 from snowfence._errors import ConfigurationError
 from snowfence._options import MOST_RUNNING, Options, Route
-from snowfence._read.keys import KeySource
-from snowfence._read.message import Message
+from snowfence._read.message import KeySource, Message
 from snowfence._run.calling import WaitOn
 
 # Lambda allows 1,024 threads and as many descriptors, and user code needs some.

@@ -16,6 +16,7 @@ from snowfence._decide.items.group_hold import (
     without_contents,
 )
 from snowfence._decide.items.health import Health, JobHealth, health_id, job_health_id
+from snowfence._decide.items.history import History
 from snowfence._decide.items.index import Index, Listed, index_ids
 from snowfence._decide.items.letter import Letter, letter_id
 from snowfence._decide.items.line import LONG_BACKLOG_SECONDS, Line
@@ -32,7 +33,7 @@ from snowfence._decide.items.step import (
 from snowfence._decide.items.stored import Item, LedgerError, Swap
 from snowfence._decide.items.tenant import Tenant, tenant_id
 from snowfence._decide.items.waiting import Waiting, waited_for
-from snowfence._decide.items.work import History, Work, work_id
+from snowfence._decide.items.work import Work, work_id
 from snowfence._edge.ledger import Store
 from snowfence._edge.sqs import Sqs
 from snowfence._errors import SnowfenceError

@@ -3,7 +3,7 @@
 import pytest
 
 from snowfence._decide.facts import BatchEnd, Facts, Ran
-from snowfence._decide.items.work import History
+from snowfence._decide.items.history import History
 from snowfence._decide.outcomes import DeadLetter, Fault
 from snowfence._decide.pacing import Life
 from snowfence._decide.policy import after_batch, after_run

@@ -5,9 +5,10 @@ import pytest
 from snowfence._decide import policy
 from snowfence._decide.facts import BatchEnd, Facts, Ran
 from snowfence._decide.items.health import Health, JobHealth
+from snowfence._decide.items.history import History
 from snowfence._decide.items.ownership import Claimant
 from snowfence._decide.items.tenant import Tenant
-from snowfence._decide.items.work import History, Work
+from snowfence._decide.items.work import Work
 from snowfence._decide.outcomes import DeadLetter, Deferred, Done, Failed, Fault, Held
 from snowfence._decide.pacing import Life
 from snowfence._options import Options, Route

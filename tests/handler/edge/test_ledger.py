@@ -7,7 +7,8 @@ import boto3
 import pytest
 
 import snowfence
-from snowfence._decide.items.work import History, Work, decoding_id, finished, with_history, work_id
+from snowfence._decide.items.history import History
+from snowfence._decide.items.work import Work, decoding_id, finished, with_history, work_id
 from snowfence.testing import Context, Queue, sqs_record
 from tests.handler.support import fail_on_bad, failed, ids_in, tamper
 

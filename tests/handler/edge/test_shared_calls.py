@@ -11,8 +11,9 @@ import pytest
 from botocore.exceptions import ClientError, ReadTimeoutError
 
 from dev import emulator
+from snowfence._decide.items.history import History
 from snowfence._decide.items.stored import Item, LedgerError, Swap
-from snowfence._decide.items.work import History, Work
+from snowfence._decide.items.work import Work
 from snowfence._edge import dynamodb, fallbacks
 from snowfence._edge.clients import client_factory
 from snowfence._edge.dynamodb import DynamoDbStore

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from snowfence._decide.items.work import History
+from snowfence._decide.items.history import History
 from snowfence._decide.outcomes import (
     Outcome,
 )

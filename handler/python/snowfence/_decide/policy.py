@@ -10,8 +10,9 @@ from typing import Literal
 
 from snowfence._decide.facts import BatchEnd, Facts, Ran, Verdict
 from snowfence._decide.items.breaker import Breaker, turn_to_probe
+from snowfence._decide.items.history import History
 from snowfence._decide.items.ownership import Claimant, conflict, undone
-from snowfence._decide.items.work import History, Work, last_failure
+from snowfence._decide.items.work import Work, last_failure
 from snowfence._decide.outcomes import (
     RETIRING,
     DeadLetter,

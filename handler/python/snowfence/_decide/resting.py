@@ -3,7 +3,7 @@
 import math
 import zlib
 
-from snowfence._decide.items.work import History
+from snowfence._decide.items.history import History
 
 SLOW_SECONDS = 2
 """A held message whose run takes this long is slow, and only one of those runs in a batch."""

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from snowfence._edge.ledger import Store
 from snowfence._edge.memory import Memory
 from snowfence._edge.observing import Observer
 from snowfence._edge.process import Process, on_lambda
@@ -16,6 +15,7 @@ from snowfence._errors import ConfigurationError
 from snowfence._settings import Settings
 
 if TYPE_CHECKING:
+    from snowfence._edge.ledger import Store
     from snowfence._edge.links import StandIn
 
 _MOST_OPENED = 10
@@ -27,7 +27,7 @@ class Backend(NamedTuple):
     memory: Memory
     sqs: Callable[[], Sqs] | None = None
     """Called when needed: a batch that succeeds never pays for the client."""
-    store: Store | None = None
+    store: "Store | None" = None
     s3: Any = None
     process: Process | None = None
     """In place of the real one."""

@@ -11,10 +11,10 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from snowfence._decide.items.health import Health
+from snowfence._decide.items.history import History
 from snowfence._decide.items.index import Index
 from snowfence._decide.items.stored import Item, LedgerError
 from snowfence._decide.items.tenant import Tenant
-from snowfence._decide.items.work import History
 from snowfence._read.describe import Error
 
 _Reader = Callable[[dict[str, Any]], Any]

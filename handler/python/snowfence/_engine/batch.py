@@ -7,11 +7,9 @@ from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from snowfence._decide.items.work import work_id
 from snowfence._decide.notes import Warned
 from snowfence._decide.outcomes import RETIRING, SUCCEEDED, Fault
 from snowfence._edge.backend import Backend
-from snowfence._edge.ledger import Store
 from snowfence._edge.process import Process
 from snowfence._engine.claims import Claims
 from snowfence._engine.deadline import Deadline, Run
@@ -34,6 +32,7 @@ from snowfence._run.user_code import Decorated, UserCode
 from snowfence._settings import Settings
 
 if TYPE_CHECKING:
+    from snowfence._edge.ledger import Store
     from snowfence._engine.breakers import Breakers
     from snowfence._engine.bulk import Bulk
     from snowfence._engine.group_holds import GroupHolds
@@ -149,6 +148,7 @@ class Batch:
 
     def _journal_of(self, message_id: str) -> Journal:
         """For a message that takes its first step."""
+        from snowfence._decide.items.work import work_id
         from snowfence._engine.ledger import Ledger
         from snowfence._engine.steps import Journal, Steps
 

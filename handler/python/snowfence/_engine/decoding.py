@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from snowfence._decide.items.work import FRESH
+from snowfence._decide.items.history import FRESH
 from snowfence._decide.outcomes import OUT_OF_TIME, SUCCEEDED, Fault
 from snowfence._engine.claims import Claims
 from snowfence._engine.deadline import Deadline, Run

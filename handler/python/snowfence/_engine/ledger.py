@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from snowfence._decide.items.history import FRESH
 from snowfence._decide.items.letter import Letter, letter_id
 from snowfence._decide.items.ownership import Claimant, as_claimed_by, with_owner
 from snowfence._decide.items.step import Step
 from snowfence._decide.items.stored import Item, LedgerError, Swap
 from snowfence._decide.items.work import (
-    FRESH,
     Work,
     after,
     caught_up,

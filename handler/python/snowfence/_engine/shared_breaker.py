@@ -14,7 +14,8 @@ from snowfence._decide.items.breaker import (
     with_success,
 )
 from snowfence._decide.items.census import MOST_TENANTS, Census, with_sightings
-from snowfence._decide.items.work import History, hash_of_error
+from snowfence._decide.items.history import History
+from snowfence._decide.items.work import hash_of_error
 from snowfence._engine.items import Items, Rule
 from snowfence._engine.listing import list_until
 from snowfence._engine.runtime import Runtime

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
-from snowfence._decide.items.work import FRESH
+from snowfence._decide.items.history import FRESH
 from snowfence._decide.notes import Concluded
 from snowfence._decide.outcomes import SUCCEEDED, Deferred, Done, Outcome, with_short_traceback
 from snowfence._decide.pacing import Life

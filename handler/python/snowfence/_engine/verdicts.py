@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from snowfence._decide.facts import BatchEnd, Facts, Ran, Verdict
-from snowfence._decide.items.work import FRESH, Work
+from snowfence._decide.items.history import FRESH
 from snowfence._decide.outcomes import (
     COLD_START,
     RETIRING,
@@ -20,7 +20,6 @@ from snowfence._decide.outcomes import (
     Fault,
     Held,
 )
-from snowfence._decide.resting import SLOW_SECONDS
 from snowfence._engine.deadline import Deadline, Run
 from snowfence._engine.retirement import Retirement
 from snowfence._engine.runtime import Runtime
@@ -30,6 +29,7 @@ from snowfence._engine.tickets import Ticket, Tickets
 if TYPE_CHECKING:
     from snowfence._decide.items.breaker import Scope
     from snowfence._decide.items.ownership import Claimant
+    from snowfence._decide.items.work import Work
     from snowfence._engine.breakers import Breakers
 
 
@@ -78,7 +78,7 @@ class Verdicts:
 
     def after_run(self, ticket: Ticket, fault: Fault, run: Run) -> None:
         """Gives the ticket the outcome of its fault, unless an earlier failure stopped its lane."""
-        from snowfence._decide import policy
+        from snowfence._decide import policy, resting
 
         self._retirement.note_failure(fault)
         ticket.may_still_run = fault.may_still_run
@@ -101,7 +101,7 @@ class Verdicts:
         if verdict.outcome is RETIRING:
             self._retirement.take_the_blame()
         if was_held and isinstance(verdict.outcome, Held):
-            self._has_failed_slowly |= verdict.history.ran_seconds >= SLOW_SECONDS
+            self._has_failed_slowly |= verdict.history.ran_seconds >= resting.SLOW_SECONDS
         assert verdict.outcome
         self._tickets.conclude(ticket, verdict.outcome)
 

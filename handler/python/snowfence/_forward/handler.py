@@ -9,7 +9,7 @@ from snowfence._errors import ConfigurationError
 from snowfence._forward import timing
 from snowfence._keywords import OneByOneOptions
 from snowfence._read.envelopes import Envelope
-from snowfence._read.keys import KeySource
+from snowfence._read.message import KeySource
 from snowfence._wiring import BatchResponse, LambdaHandler, decorator
 
 _FUNCTION = r"(arn:[a-z-]+:lambda:[a-z0-9-]+:\d{12}:function:)?[\w-]{1,64}(:[\w$.-]{1,128})?"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from snowfence._errors import DecodingError, SnowfenceError
 from snowfence._read.parameters import Parameters
 from snowfence._read.parsing import Payload, exact_json, parse_json
-from snowfence._read.validation import declared_names
+from snowfence._read.schemas import declared_names
 
 # What pydantic raises for a value that it cannot write, and a comparison for an array.
 _UNWRITABLE = (ArithmeticError, RecursionError, TypeError, ValueError)

@@ -9,15 +9,16 @@ from typing import Any
 from snowfence._errors import ConfigurationError
 from snowfence._jobs.arguments import ArgumentWriter
 from snowfence._keywords import route_from, wait_rules
-from snowfence._read.decoding import Decoded, Fetch, attributes_of, check_source, key_parts
+from snowfence._read.decoding import Decoded, Fetch, attributes_of
 from snowfence._read.event import Delivery
 from snowfence._read.fingerprints import canonical, fingerprint
 from snowfence._read.jobs import LONGEST_NAME, JobEvent, own_key
-from snowfence._read.keys import find_key
+from snowfence._read.keying import check_source, key_parts
+from snowfence._read.keys import find_key, find_tenant_field
 from snowfence._read.message import Message, Metric, Steps
 from snowfence._read.parameters import Parameters
 from snowfence._read.parsing import Payload, exact_json, parse_json
-from snowfence._read.tenancy import LimitSources, find_tenant_field
+from snowfence._read.tenancy import LimitSources
 
 COALESCE_ON_FIFO = "coalesce=True needs a standard queue, since a skipped job breaks the order."
 

@@ -18,9 +18,8 @@ from snowfence._jobs.outgoing import new_id, next_in_chain, scheduler_entry, sqs
 from snowfence._jobs.sending import send, send_from_a_thread
 from snowfence._keywords import JobOptions
 from snowfence._read.jobs import CHAIN_FIELD, DUE_FIELD
-from snowfence._read.keys import find_fields, spell_key
+from snowfence._read.keys import find_fields, find_tenant_field, spell_key
 from snowfence._read.message import Message
-from snowfence._read.tenancy import find_tenant_field
 
 if TYPE_CHECKING:
     from uuid import UUID

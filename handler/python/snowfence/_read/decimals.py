@@ -16,7 +16,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from snowfence._errors import InvalidMessage
 from snowfence._read.parsing import Document, Literal, Payload, exact_json
-from snowfence._read.validation import declared_names, needs_exact_numbers
+from snowfence._read.schemas import declared_names, needs_exact_numbers
 
 Schema = Mapping[str, Any]
 _Tags = dict[str, set[object]]

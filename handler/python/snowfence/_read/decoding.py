@@ -1,20 +1,20 @@
-"""Makes a Message and its key from a delivery, as the decorator's options ask."""
+"""Makes a Message from a delivery, as the decorator's options ask.
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+Envelopes and keys are imported by the handlers that have them, for the others' cold start.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from snowfence._errors import ConfigurationError, InvalidMessage
 from snowfence._read.attributes import read_attributes
 from snowfence._read.bodies import body_parser
-from snowfence._read.envelopes import ENVELOPES, NO_DATA, TYPE_FIELDS, Contents, Reader, S3Object
+from snowfence._read.contents import NO_DATA, TYPE_FIELDS, Contents, Reader, bare
 from snowfence._read.event import Delivery
-from snowfence._read.fingerprints import canonical, fingerprint
-from snowfence._read.keys import KeySource, find_key, spell_key
-from snowfence._read.message import Message, Metric, Steps
+from snowfence._read.message import KeySource, Message, Metric, Steps
 from snowfence._read.parsing import Payload, trimmed
-from snowfence._read.tenancy import NO_LIMITS, NO_SOURCES, LimitSources, TenantLimits, find_tenant
+from snowfence._read.tenancy import NO_LIMITS, NO_SOURCES, LimitSources, TenantLimits
 from snowfence._read.wrappers import Pointer, as_pointer
 
 Fetch = Callable[[Pointer], tuple[str, float]]
@@ -47,21 +47,20 @@ class Decoder:
             )
         self._type_field = TYPE_FIELDS[envelope] if by_type else None
         bodies = body if by_type else {None: body}
-        for body_type in bodies.values():
-            _check_envelope(body_type, envelope)
-            for part in key_parts(key_source):
-                check_source("idempotency_key", part, body_type, envelope)
-            check_source("tenant", tenant_source, body_type, envelope)
-        self._unwrap = ENVELOPES[envelope]
+        self._unwrap = _unwrapper(envelope, bodies.values())
+        self._keying = None
+        if key_source is not None or tenant_source is not None:
+            from snowfence._read.keying import Keying
+
+            self._keying = Keying(key_source, tenant_source, limit_sources, self._type_field)
+            for body_type in bodies.values():
+                self._keying.check(body_type, envelope)
         self._parsers = {
             name: body_parser(str if envelope == "s3" else body_type)
             for name, body_type in bodies.items()
         }
         self._exact = any(parser.exact for parser in self._parsers.values())
         self._takes_text = {name for name, body_type in bodies.items() if body_type is str}
-        self.key_source = key_source
-        self._tenant_source = tenant_source
-        self._limit_sources = limit_sources
         self.runs_user_code = any(
             map(callable, (key_source, tenant_source, *limit_sources))
         ) or any(body_type not in (str, dict, list) for body_type in bodies.values())
@@ -101,22 +100,10 @@ class Decoder:
             _metrics=metrics,
             _steps=steps,
         )
-        # Before the user's functions, which could change the parsed body.
-        payload = contents.payload
-        content = self.key_source and canonical(
-            payload if isinstance(payload, Payload) else Payload(str(payload))
-        )
-        limits = NO_LIMITS
-        if self._tenant_source:
-            message = replace(message, tenant=find_tenant(self._tenant_source, message))
-            limits = self._limit_sources.find(message.tenant)
-        if self.key_source is None:
-            return Decoded(message, None, fetched, limits)
-        key = find_key(self.key_source, message)
-        if self._type_field and not callable(self.key_source):
-            # An order's refund is not a duplicate of its payment.
-            key = spell_key([contents.fields[self._type_field], key])
-        return Decoded(replace(message, key=key), fingerprint(key, content or ""), fetched, limits)
+        if self._keying is None:
+            return Decoded(message, None, fetched, NO_LIMITS)
+        message, fingerprint, limits = self._keying.apply(message, contents)
+        return Decoded(message, fingerprint, fetched, limits)
 
     def _body(self, contents: Contents) -> Any:
         if not isinstance(contents.payload, Payload):
@@ -151,43 +138,16 @@ def _all_text(names: Mapping[object, object]) -> bool:
     return all(isinstance(name, str) and name.strip() for name in names)
 
 
-def _check_envelope(body: Any, envelope: str | None) -> None:
+def _unwrapper(
+    envelope: str | None, bodies: Iterable[Any]
+) -> Callable[[Payload, Reader], Contents]:
+    if envelope is None:
+        return bare
+    from snowfence._read.envelopes import ENVELOPES, S3Object
+
     if envelope not in tuple(ENVELOPES):
-        *others, last = (f'"{name}"' for name in ENVELOPES if name)
+        *others, last = (f'"{name}"' for name in ENVELOPES)
         raise ConfigurationError(f"envelope is {envelope!r}. Use {', '.join(others)} or {last}.")
-    if envelope == "s3" and body not in (str, list, list[S3Object]):
+    if envelope == "s3" and any(body not in (str, list, list[S3Object]) for body in bodies):
         raise ConfigurationError('With envelope="s3" the body is a list of S3Object. Remove body=.')
-
-
-def key_parts(key_source: object) -> Sequence[object]:
-    """Each field of a key that has several."""
-    if isinstance(key_source, tuple | list) and {type(part) for part in key_source} == {str}:
-        return key_source
-    return [key_source]
-
-
-def check_source(option: str, key_source: object, body: Any, envelope: str | None) -> None:
-    """Checks the field or the function that gives the key, or the tenant."""
-    if inspect.iscoroutinefunction(key_source):
-        raise ConfigurationError(f"{option} is an `async def`. Make it a plain function.")
-    if key_source is None or callable(key_source):
-        return
-    if not isinstance(key_source, str) or not all(key_source.split(".")):
-        several = "" if option == "tenant" else " a tuple of fields,"
-        raise ConfigurationError(
-            f'{option} is {key_source!r}. Give a field of the body, such as "order.id",{several} '
-            "or a function of the message."
-        )
-    if body is str or body is list or envelope == "s3":
-        raise ConfigurationError(
-            f"{option} names the field {key_source!r}, but this body has no fields. "
-            "Set body=dict or a model, or give a function of the message."
-        )
-    fields = getattr(body, "model_fields", None) or getattr(body, "__dataclass_fields__", None)
-    takes_any = getattr(body, "model_config", {}).get("extra") == "allow"
-    first = key_source.partition(".")[0]
-    if fields and not (first in fields or hasattr(body, first) or takes_any):
-        raise ConfigurationError(
-            f"{option} names {first!r}, which is not an attribute of {body.__name__}. "
-            f"Use one of: {', '.join(fields)}."
-        )
+    return ENVELOPES[envelope]

@@ -3,13 +3,14 @@
 import base64
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from snowfence._errors import InvalidMessage
 from snowfence._read.attributes import read_attributes
+from snowfence._read.contents import NO_DATA, Contents, Reader
 from snowfence._read.event import as_text
-from snowfence._read.parsing import Payload, split_object, trimmed
+from snowfence._read.parsing import Payload, trimmed
 from snowfence._read.wrappers import (
     is_cloud_event,
     is_set_up_notice,
@@ -22,8 +23,6 @@ Wrapper = Literal["sns", "eventbridge", "cloudevents"]
 Envelope = Literal[Wrapper, "s3"]
 
 _CLOUD_EVENT_FIELDS = ("specversion", "id", "source", "type")
-NO_DATA = ""
-"""The payload of a CloudEvent that has none. Any other blank payload is refused."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,32 +36,6 @@ class S3Object:
     """None where S3 gives none, as for a deletion."""
     event_name: str
     version_id: str | None = None
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Contents:
-    payload: Payload | list[S3Object] | None
-    """None for a notice that needs no work."""
-    id: str | None = None
-    """The same on every delivery of one notification."""
-    fields: Mapping[str, Any] = field(default_factory=dict)
-    replayed: bool = False
-    """From an SNS archive. It keeps its id, and nothing tells one replay from the next."""
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Reader:
-    follow: Callable[[Payload], Payload]
-    """Gives the payload itself, or what it points to. It refuses a blank."""
-    exact: bool
-    """Whether the body will need the digits of its numbers."""
-
-    def split(self, payload: Payload, *names: str) -> dict[str, Any]:
-        return split_object(payload.text, names, exact=self.exact)
-
-
-def _bare(body: Payload, reader: Reader) -> Contents:
-    return Contents(None if is_set_up_notice(body.text) else body)
 
 
 def _from_sns(body: Payload, reader: Reader) -> Contents:
@@ -155,15 +128,12 @@ def _from_s3(body: Payload, reader: Reader) -> Contents:
     return replace(wrapper, payload=objects, id=_s3_id(records) or wrapper.id)
 
 
-ENVELOPES: dict[str | None, Callable[[Payload, Reader], Contents]] = {
-    None: _bare,
+ENVELOPES: dict[str, Callable[[Payload, Reader], Contents]] = {
     "sns": _from_sns,
     "eventbridge": _from_eventbridge,
     "cloudevents": _from_cloudevents,
     "s3": _from_s3,
 }
-TYPE_FIELDS: dict[str | None, str] = {"eventbridge": "detail-type", "cloudevents": "type"}
-"""For the envelopes that have one, the field that says what kind of event it is."""
 
 
 def _sns_contents(document: dict[str, Any], reader: Reader) -> Contents | None:

@@ -8,8 +8,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from snowfence._errors import DecodingError, InvalidMessage, Reject, Wait
+from snowfence._read.contents import Contents, Reader
 from snowfence._read.describe import printable
-from snowfence._read.envelopes import ENVELOPES, Contents, Reader
+from snowfence._read.envelopes import ENVELOPES
 from snowfence._read.keys import spell_key
 from snowfence._read.parsing import Payload
 

@@ -1,17 +1,14 @@
-"""Finds a message's idempotency key, and spells it one way."""
+"""Finds a message's idempotency key or its tenant, and spells it one way."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime
 from enum import Enum
 from itertools import count
 from typing import Any
 
 from snowfence._errors import InvalidMessage, KeyFunctionError, SnowfenceError
-from snowfence._read.message import Message
-
-Fields = str | tuple[str, ...] | list[str]
-KeySource = Fields | Callable[[Message[Any]], object]
+from snowfence._read.message import Fields, KeySource, Message
 
 # What code raises on a body that lacks a field, or has the wrong thing in it.
 _WRONG_SHAPE = (LookupError, AttributeError, TypeError, ValueError)
@@ -19,6 +16,8 @@ _WRONG_SHAPE = (LookupError, AttributeError, TypeError, ValueError)
 _MOST_LEVELS = 8
 _MOST_VALUES = 10_000
 _MOST_CHARACTERS = 8_000_000
+# A tenant is written to logs, dead letters and the ledger.
+_LONGEST_TENANT = 256
 
 
 def find_key(source: KeySource, message: Message[Any], option: str = "idempotency_key") -> str:
@@ -29,6 +28,20 @@ def find_key(source: KeySource, message: Message[Any], option: str = "idempotenc
 def find_fields(fields: Fields, body: object, option: str = "idempotency_key") -> str:
     """As `find_key`, where there is a body and no message yet."""
     return _find(fields, body, option)
+
+
+def find_tenant(source: KeySource, message: Message[Any]) -> str:
+    return _checked_tenant(find_key(source, message, "tenant"))
+
+
+def find_tenant_field(field: str, body: object) -> str:
+    return _checked_tenant(find_fields(field, body, "tenant"))
+
+
+def _checked_tenant(tenant: str) -> str:
+    if len(tenant) > _LONGEST_TENANT or not tenant.isprintable():
+        raise InvalidMessage(f"Expected a tenant of up to {_LONGEST_TENANT} printable characters.")
+    return tenant
 
 
 def _find(source: KeySource, subject: Any, option: str) -> str:

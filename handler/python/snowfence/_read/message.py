@@ -114,3 +114,8 @@ class Message(Generic[Body_co]):
 
     def __repr__(self) -> str:
         return f"Message(id={self.id!r}, attempt={self.attempt})"
+
+
+Fields = str | tuple[str, ...] | list[str]
+KeySource = Fields | Callable[[Message[Any]], object]
+"""What `idempotency_key` and `tenant` take."""

@@ -1,31 +1,12 @@
-"""Finds whose a message is, and that tenant's limits."""
+"""Finds a tenant's limits."""
 
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from snowfence._errors import InvalidMessage, RateFunctionError, SnowfenceError
+from snowfence._errors import RateFunctionError, SnowfenceError
 from snowfence._options import MOST_RUNNING
-from snowfence._read.keys import KeySource, find_fields, find_key
-from snowfence._read.message import Message
-
-# It is written to logs, dead letters and the ledger.
-_LONGEST_TENANT = 256
-
-
-def find_tenant(source: KeySource, message: Message[Any]) -> str:
-    return _checked(find_key(source, message, "tenant"))
-
-
-def find_tenant_field(field: str, body: object) -> str:
-    return _checked(find_fields(field, body, "tenant"))
-
-
-def _checked(tenant: str) -> str:
-    if len(tenant) > _LONGEST_TENANT or not tenant.isprintable():
-        raise InvalidMessage(f"Expected a tenant of up to {_LONGEST_TENANT} printable characters.")
-    return tenant
 
 
 class TenantLimits(NamedTuple):

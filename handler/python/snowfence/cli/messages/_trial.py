@@ -9,7 +9,7 @@ from typing import Any
 
 from snowfence._decide.facts import Facts, Ran
 from snowfence._decide.items.breaker import Breaker
-from snowfence._decide.items.work import History
+from snowfence._decide.items.history import History
 from snowfence._decide.notes import Concluded, Counted, Settled
 from snowfence._decide.outcomes import DeadLetter, Done, Failed, Fault, Held
 from snowfence._decide.pacing import Life

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from snowfence._decide.items.work import History
+from snowfence._decide.items.history import History
 from snowfence._operator import KeyRecord
 from snowfence.cli._aws import Aws
 from snowfence.cli._words import counted, duration, log_window, timestamp
