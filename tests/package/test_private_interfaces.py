@@ -6,11 +6,13 @@ A failure here says that the library has changed, and names what snowfence reads
 import ast
 import asyncio
 import inspect
+import os
 from contextvars import ContextVar
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated
 
+import botocore.loaders
 import botocore.session
 import pydantic
 import pytest
@@ -55,6 +57,16 @@ def test_botocores_pool_asks_get_ssl_context_for_its_context():
     connector = Connector(session, connect_seconds=1, read_seconds=1, pool_size=1)
     pool = connector.pool_for("https://127.0.0.1")
     assert pool._manager.connection_pool_kw["ssl_context"] is connector._tls
+
+
+@pytest.mark.parametrize("service", ["dynamodb", "s3", "scheduler", "sqs", "sts"])
+def test_botocore_makes_a_client_without_looking_at_any_other_service(monkeypatch, service):
+    # Other tests share one loader, which may have this service already.
+    monkeypatch.setattr(botocore.session, "create_loader", botocore.loaders.create_loader)
+    listed, list_folder = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or list_folder(path))
+    client_factory(1)(service)
+    assert {Path(path).name for path in listed if Path(path).parent.name == "data"} == {service}
 
 
 def test_a_task_lists_its_callbacks_and_that_of_gather_knows_the_outer_future():

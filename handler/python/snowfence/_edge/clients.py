@@ -1,8 +1,10 @@
 """botocore's clients, set up for a function with little time and less CPU."""
 
 import functools
+import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import botocore.session
@@ -21,6 +23,9 @@ def client_factory(concurrency: int, *, region: str | None = None) -> Callable[[
         announce(endpoint)
     # Not boto3's default session, which user code may change or use from other threads.
     session = dev_session() if endpoint else botocore.session.get_session()
+    # If botocore's loader changes, the first client is only slower again.
+    with suppress(Exception):
+        _list_services_by_folder(session.get_component("data_loader"))
     proxies: dict[str, str] | None = {} if endpoint else None
     connections = max(10, concurrency)
     config = Config(
@@ -63,3 +68,10 @@ def client_factory(concurrency: int, *, region: str | None = None) -> Callable[[
             return made
 
     return client
+
+
+def _list_services_by_folder(loader: Any) -> None:
+    """Otherwise botocore checks a service's name by searching, twice, the folders of all 400."""
+    folders = filter(os.path.isdir, loader.search_paths)
+    names = sorted({name for folder in folders for name in os.listdir(folder)})  # noqa: PTH208
+    loader.list_available_services = lambda type_name: names
