@@ -76,6 +76,11 @@ def test_no_number_becomes_infinity(number, body):
     assert "infinity" in rejection(f'{{"detail": {text}}}', body=body, envelope="eventbridge")
 
 
+def test_numbers_are_judged_one_by_one_and_not_by_their_sum():
+    assert deliver("[1.5e308, 1.5e308]", body=list)[0][0].body == [1.5e308, 1.5e308]
+    assert "infinity" in rejection("[1e400, -1e400]", body=list)
+
+
 @pytest.mark.parametrize(
     "inner", [Json, Json[list[float]], Json[list], Json[list[object]]], ids=str
 )

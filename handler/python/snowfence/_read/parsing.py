@@ -4,7 +4,7 @@ import json
 import math
 import re
 import threading
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -92,8 +92,9 @@ def split_object(text: str, names: Container[str], *, exact: bool) -> dict[str, 
     return {}
 
 
-def refuse_infinite(numbers: Iterable[float]) -> None:
-    if math.inf in map(abs, numbers):
+def refuse_infinite(numbers: Sequence[float]) -> None:
+    # The sum is quicker than the search, but it can overflow by itself.
+    if not math.isfinite(sum(numbers)) and math.inf in map(abs, numbers):
         raise InvalidMessage(
             "Expected each number to fit a float, but one is beyond 1.8e308 and would become "
             "infinity. Send it as a string, or give it a Decimal field."
@@ -139,20 +140,25 @@ class _NotingDecoder(threading.local):
     """One for each thread, since making a decoder takes longer than parsing a small body."""
 
     def __init__(self) -> None:
-        floats = self.floats = [list[float]()]
+        floats: list[float] = []
 
         def noted(text: str) -> float:
-            floats[0].append(number := float(text))
+            floats.append(number := float(text))
             return number
 
-        self.decoder = json.JSONDecoder(parse_constant=_refuse, parse_float=noted)
+        def adding_to(other: list[float]) -> json.JSONDecoder:
+            nonlocal floats
+            floats = other
+            return decoder
+
+        decoder = json.JSONDecoder(parse_constant=_refuse, parse_float=noted)
+        self.adding_to = adding_to
 
 
 def _noting_decoder(floats: list[float], exact: bool) -> json.JSONDecoder:
     """A decoder for one use, which adds each number with a fraction to `floats`."""
     if not exact:
-        _NOTING.floats[0] = floats
-        return _NOTING.decoder
+        return _NOTING.adding_to(floats)
     # Only a model asks for exact numbers here, and pydantic writes a float in a fifth of the time.
     from pydantic_core import to_json
 
