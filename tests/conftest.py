@@ -3,6 +3,7 @@ import gc
 import json
 import logging
 import os
+import signal
 from types import SimpleNamespace
 
 import botocore.loaders
@@ -24,6 +25,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+# A shell ignores SIGINT in a job that it starts with &, and the tests of Ctrl-C would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # By default the collector takes a tenth of the run, to walk the same imported modules.
 gc.set_threshold(50_000)
