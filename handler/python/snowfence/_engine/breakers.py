@@ -154,7 +154,9 @@ class Breakers:
 
     def _note_if_tenant_is_down(self, ticket: Ticket, lister: SharedBreaker | None) -> None:
         held, now = ticket.outcome, self._runtime.now
-        if lister and lister.blank.name and isinstance(held, Held) and held.expected_until <= now:
+        if not (lister and lister.blank.scope.is_one_dependency):
+            return
+        if isinstance(held, Held) and held.expected_until <= now:
             for breaker in self._wide(ticket)[-1:]:
                 breaker.note_tenant_down(lister, held.since)
 

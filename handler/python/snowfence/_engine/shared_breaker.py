@@ -103,10 +103,10 @@ class SharedBreaker:
         known = self._known
         if not self.blank.scope.is_one_dependency:
             error = history.error_hash
-            is_cured = error and (
+            is_outage_error = error and (
                 history.hold_state in _FROM_AN_OUTAGE or error == self._last_outage_error
             )
-            known.last_outage_error = error if is_cured else None
+            known.last_outage_error = error if is_outage_error else None
         known.unsaved_success_at = started_at
         self._has_succeeded, self._evidence = True, {}
 
