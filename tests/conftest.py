@@ -78,6 +78,8 @@ def aws(monkeypatch):
 
     with mock_aws():
         monkeypatch.delenv("AWS_ENDPOINT_URL")
+        # moto has no PartiQL. Otherwise whichever test comes first would find that in its log.
+        monkeypatch.setattr("snowfence._edge.fallbacks._logged", {"partiql"})
         yield
         monkeypatch.undo()
 
