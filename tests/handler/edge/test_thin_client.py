@@ -15,7 +15,9 @@ import pytest
 import time_machine
 import trustme
 from botocore.awsrequest import AWSResponse
+from botocore.client import ClientMeta
 from botocore.credentials import RefreshableCredentials
+from botocore.errorfactory import BaseClientExceptions
 from botocore.exceptions import ChecksumError, ClientError, NoCredentialsError, SSLError
 from botocore.httpsession import URLLib3Session
 
@@ -180,7 +182,7 @@ def test_a_connection_is_kept_and_one_that_has_gone_stale_is_replaced(server):
 
 
 def test_keys_that_are_rotated_sign_the_next_request(server, monkeypatch):
-    keys = iter(["FIRST", "SECOND", "THIRD", "FOURTH"])
+    keys = (f"KEY{number}" for number in range(10))
 
     def fetch():
         soon = (datetime.now(UTC) + timedelta(minutes=1)).isoformat()
@@ -277,6 +279,23 @@ def changed(name):
     return lambda monkeypatch: monkeypatch.setattr(f"snowfence._edge.{name}", lambda: None)
 
 
+def without(owner, name):
+    """As if a later botocore had renamed it: only botocore itself still finds it."""
+
+    def change(monkeypatch):
+        member = getattr(owner, name)
+
+        class Hidden:
+            def __get__(self, instance, kind):
+                if sys._getframe(1).f_globals["__name__"].startswith("snowfence"):
+                    raise AttributeError(name)
+                return member.__get__(instance, kind)
+
+        monkeypatch.setattr(owner, name, Hidden())
+
+    return change
+
+
 def ignoring_the_hook(monkeypatch):
     monkeypatch.setattr(thin_client.ThinClient, "_answer_with_route", lambda self, **_: None)
 
@@ -290,6 +309,9 @@ def ignoring_the_hook(monkeypatch):
         changed("thin_client.AWSPreparedRequest"),
         changed("thin_client.create_parser"),
         changed("thin_client.ThinClient._retry_delay"),
+        without(ClientMeta, "method_to_api_mapping"),
+        without(BaseClientExceptions, "from_code"),
+        without(URLLib3Session, "send"),
         ignoring_the_hook,
     ],
 )
@@ -312,7 +334,7 @@ def test_with_a_changed_botocore_each_call_is_sent_once_and_the_fallback_is_logg
 
 @pytest.mark.parametrize(
     "change",
-    [moving_a_module, changed("connections.get_environ_proxies")],
+    [moving_a_module, changed("connections.get_environ_proxies"), without(URLLib3Session, "send")],
 )
 def test_with_a_changed_botocore_a_call_is_still_forwarded_and_never_repeated(
     server, monkeypatch, logged_fallbacks, change

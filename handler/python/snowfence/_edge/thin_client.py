@@ -12,6 +12,7 @@ import os
 import time
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -39,7 +40,7 @@ class _Route(NamedTuple):
     headers: dict[str, str]
     make_signer: Callable[[], Any]
     """For each request, since credentials can be renewed."""
-    session: URLLib3Session
+    send: Callable[[AWSPreparedRequest], AWSResponse]
 
 
 class ThinClient:
@@ -51,6 +52,7 @@ class ThinClient:
 
     def __init__(self, client: Any, session_for: Callable[[str], URLLib3Session]) -> None:
         self._client = client
+        self._methods = client.meta.method_to_api_mapping
         self._emit = client.meta.events.emit
         self._session_for = functools.cache(session_for)
         self._routes: dict[str, _Route] = {}
@@ -58,7 +60,7 @@ class ThinClient:
         client.meta.events.register_last("before-call", self._answer_with_route)
 
     def __getattr__(self, method: str) -> Callable[..., Reply]:
-        if method not in self._client.meta.method_to_api_mapping:
+        if method not in self._methods:
             raise AttributeError(method)
         return functools.partial(self._call, method)
 
@@ -67,7 +69,9 @@ class ThinClient:
             plain_reply = None if self._has_given_up else self._set_up(method, request)
             if method not in self._routes:
                 return plain_reply or getattr(self._client, method)(**request)
-        route = self._routes[method]
+        return self._call_by(self._routes[method], request)
+
+    def _call_by(self, route: _Route, request: Reply) -> Reply:
         response, reply = self._send_with_retries(route, _to_json(request).encode())
         if response.status_code >= 300:
             error = reply["Error"]
@@ -97,13 +101,18 @@ class ThinClient:
         return None
 
     def _rehearse(self, route: _Route) -> None:
-        """Takes each step of a call but sending, since a fault after that has no safe way out."""
-        _signed(route, b"{}")
-        no_content = SimpleNamespace(stream=list)
-        _parsed(AWSResponse(route.url, 400, {}, no_content))  # type: ignore[arg-type]
-        success = AWSResponse(route.url, 200, {}, no_content)  # type: ignore[arg-type]
-        self._retry_delay(route, {}, 1, (success, {}), None)
-        self._refill_retries(route, {}, (success, {}))
+        """Makes a call that succeeds and one that fails, but sends neither.
+
+        A fault after a request has been sent would have no safe way out.
+        """
+
+        def answered_with(status: int) -> _Route:
+            empty: Any = {}, SimpleNamespace(stream=list)
+            return route._replace(send=lambda _: AWSResponse(route.url, status, *empty))
+
+        self._call_by(answered_with(200), {})
+        with suppress(ClientError):
+            self._call_by(answered_with(400), {})
 
     def _give_up(self, error: Error) -> None:
         self._has_given_up = True
@@ -124,7 +133,8 @@ class ThinClient:
         headers = dict(params["headers"])
         headers.pop("X-Amzn-Trace-Id", None)  # Each invocation has its own.
         name = event["event_name"].partition(".")[2]
-        route = _Route(event["model"], name, url, headers, make_signer, self._session_for(url))
+        send = functools.partial(self._send, name, self._session_for(url).send)
+        route = _Route(event["model"], name, url, headers, make_signer, send)
         return AWSResponse(url, 200, {}, None), {"route": route}  # type: ignore[arg-type]
 
     def _send_with_retries(self, route: _Route, body: bytes) -> tuple[AWSResponse, Reply]:
@@ -132,7 +142,8 @@ class ThinClient:
         for attempt in itertools.count(1):
             request, answer, failure = _signed(route, body), None, None
             try:
-                answer = self._send(route, request)
+                response = route.send(request)
+                answer = response, _parsed(response)
             except Exception as error:
                 failure = error
             delay = self._retry_delay(route, context, attempt, answer, failure)
@@ -175,11 +186,9 @@ class ThinClient:
             context=context,
         )
 
-    def _send(self, route: _Route, request: AWSPreparedRequest) -> tuple[AWSResponse, Reply]:
+    def _send(self, event: str, send: Callable[[Any], Any], request: AWSPreparedRequest) -> Any:
         # moto answers this event.
-        answers = self._emit(f"before-send.{route.event}", request=request)
-        response = _first_answer(answers) or route.session.send(request)
-        return response, _parsed(response)
+        return _first_answer(self._emit(f"before-send.{event}", request=request)) or send(request)
 
 
 class _Request(AWSRequest):

@@ -34,8 +34,10 @@ class Connections:
             pool_size=1,
             socket_options=_KEEP_ALIVE,
         )
-        # Opens nothing. A botocore that cannot make a pool must show that now, and not in a call.
-        self._connector.pool_for("https://lambda").close()
+        # Opens nothing. A botocore whose pools have changed must show that now, and not in a call.
+        pool = self._connector.pool_for("https://lambda")
+        self._send = type(pool).send
+        pool.close()
         self._thread = threading.local()
 
     def send(self, request: Any, **_: object) -> Any:
@@ -47,6 +49,6 @@ class Connections:
         elif time.time() - own.idle_since > _LONGEST_IDLE_SECONDS:
             own.pool.close()
         try:
-            return own.pool.send(request)
+            return self._send(own.pool, request)
         finally:
             own.idle_since = time.time()
