@@ -121,6 +121,10 @@ print(len(response["batchItemFailures"]), heavy & set(sys.modules))
     assert printed.splitlines()[-1] == "1 set()"
 
 
+def test_names_that_are_imported_on_first_use_are_listed_like_the_others():
+    assert set(snowfence.__all__) <= set(dir(snowfence))
+
+
 def test_a_plain_handler_starts_without_the_parts_that_it_does_not_use():
     program = """
 import sys, snowfence

@@ -38,6 +38,9 @@ else:
             raise AttributeError(f"module 'snowfence' has no attribute {name!r}")
         return getattr(import_module(f"snowfence.{_MODULES[name]}"), name)
 
+    def __dir__() -> list[str]:
+        return [*globals(), *_MODULES]
+
 
 __version__ = "0.4.0"
 
