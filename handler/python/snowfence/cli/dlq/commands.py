@@ -81,7 +81,8 @@ UnknownSource = Annotated[
     bool,
     Option(
         "--include-unknown-source",
-        help="If queues share the dead-letter queue, also take letters whose queue is not known.",
+        help="If queues share the dead-letter queue, also take the letters that a handler has "
+        "copied, which do not say where they came from.",
     ),
 ]
 Force = Annotated[bool, Option("--force", help="Also send a job whose on_dead_letter has run.")]
