@@ -6,7 +6,8 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar, Unpack, overload
+from typing import Any, NoReturn, ParamSpec, TypeVar, Unpack, overload
+from uuid import UUID
 
 from snowfence._edge.backend import Backend
 from snowfence._edge.links import Address, AwsLink, Link, Outgoing, stand_in_link
@@ -33,9 +34,6 @@ from snowfence._wiring import (
     refuse_managed_instances,
     threads_for,
 )
-
-if TYPE_CHECKING:
-    from uuid import UUID
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -123,8 +121,6 @@ class Worker:
         True means that it will not run. False means that Scheduler no longer has it, never had it,
         or is about to send it.
         """
-        from uuid import UUID
-
         if not isinstance(job_id, str | UUID):
             raise TypeError(f"cancel takes enqueue(...).id, and was given {job_id!r:.60}.")
         try:

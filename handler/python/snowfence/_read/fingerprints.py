@@ -3,8 +3,10 @@
 Fingerprints are stored: a change to one would turn a duplicate into a conflict.
 """
 
+import hashlib
 import json
 from contextlib import suppress
+from decimal import MAX_PREC, Context, Decimal
 
 from snowfence._read.parsing import Payload, trimmed
 
@@ -21,8 +23,6 @@ def canonical(payload: Payload) -> str:
 
 def fingerprint(key: str, content: str) -> str:
     """The hash of a `canonical` payload. The key salts it."""
-    import hashlib
-
     return hashlib.sha256(f"{key}\n{content}".encode(errors="surrogatepass")).hexdigest()[:32]
 
 
@@ -31,9 +31,6 @@ def _by_value(text: str) -> object:
     if len(text) < 40 and "e" not in text and "E" not in text and "0.000000" not in text:
         text = text.rstrip("0")
         return int(text[:-1]) if text[-1] == "." else ("\0", text)
-
-    from decimal import MAX_PREC, Context, Decimal
-
     number = Decimal(text).normalize(Context(prec=MAX_PREC))
     return int(number) if number.adjusted() < 40 and number == int(number) else ("\0", str(number))
 

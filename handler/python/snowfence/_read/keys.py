@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from enum import Enum
 from itertools import count
 from typing import Any
+from uuid import UUID
 
 from snowfence._errors import InvalidMessage, KeyFunctionError, SnowfenceError
 from snowfence._read.message import Fields, KeySource, Message
@@ -81,9 +83,6 @@ def spell_key(key: object, where: str = "an idempotency key here") -> str:
 
 
 def _spell(key: object, where: str, levels: int, values: Iterator[int]) -> str:
-    from decimal import Decimal
-    from uuid import UUID
-
     match key := key.value if isinstance(key, Enum) else key:
         case bool():
             # Every message would share one of two keys, and all but the first be skipped.
