@@ -21,6 +21,7 @@ from snowfence._engine.limits.racing import change_in_a_race
 from snowfence._engine.listing import list_until
 from snowfence._engine.runtime import Runtime
 from snowfence._engine.tickets import Ticket, Tickets
+from snowfence._read.event import group_of
 from snowfence._sqs_limits import LONGEST_RETENTION_SECONDS
 
 Standing = Literal["due", "new", "early", "behind"]
@@ -199,9 +200,9 @@ def _is_kept(line: SharedLine, state: Line, number: int, now: float) -> bool:
 def _with_followers(turned_away: set[Ticket], staying: Sequence[Ticket]) -> dict[Ticket, int]:
     """Those that take a turn, each with the size of the FIFO group that comes back with it."""
     places: dict[Ticket, int] = {}
-    heads: dict[str | None, Ticket] = {}
+    heads: dict[object, Ticket] = {}
     for ticket in staying:
-        group = ticket.delivery.group_id if ticket.delivery.fifo else ticket.delivery.id
+        group = group_of(ticket.delivery)
         if group in heads:
             places[heads[group]] += 1
         elif ticket in turned_away and isinstance(ticket.outcome, Deferred):
