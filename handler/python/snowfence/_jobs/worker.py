@@ -19,11 +19,10 @@ from snowfence._jobs.outgoing import DEFAULT_MAX_CHAIN, hashed, sqs_entry
 from snowfence._jobs.sending import send
 from snowfence._keywords import JobOptions, WorkerOptions, check_options, options_from, wait_rules
 from snowfence._options import Route
-from snowfence._read.bodies import body_parser
 from snowfence._read.event import Delivery
 from snowfence._read.jobs import JobEvent, NotAJob, UnknownJob, read_job
 from snowfence._read.message import Message
-from snowfence._read.parameters import arguments_type
+from snowfence._read.parameters import load_pydantic
 from snowfence._run.mixed_calling import MixedCaller
 from snowfence._run.user_code import Decorated, Target
 from snowfence._wiring import (
@@ -79,7 +78,7 @@ class Worker:
         if own_url.endswith(f"/{self._address.name}") and self._connected.warm_up():
             # Or the first job would load pydantic on far less of a core.
             with suppress(ConfigurationError):
-                body_parser(arguments_type("", {"number": int, "text": str}))
+                load_pydantic()
 
     def __repr__(self) -> str:
         return f"Worker({self._address.text!r})"

@@ -180,6 +180,11 @@ def arguments_type(job: str, annotations: Mapping[str, Any]) -> Any:
     return schema
 
 
+def load_pydantic() -> None:
+    """Builds a validator, so that pydantic imports all that the first job's would need."""
+    body_parser(arguments_type("", {"number": int, "text": str}))
+
+
 def _shown(name: str) -> str:
     """A name from a body, which may be anything."""
     return name if name.isidentifier() and len(name) <= _LONGEST_SHOWN_NAME else "(not a name)"

@@ -21,7 +21,6 @@ from snowfence.cli.dev._sources import Listing, list_sources
 from snowfence.cli.dev._stack import Stack
 
 _WATCH_SECONDS = 0.2
-_BULK_BATCH_SIZE = 500
 
 
 class Pool:
@@ -158,8 +157,8 @@ class Pool:
 
     def _admit(self, process: HandlerProcess, loaded: Loaded) -> None:
         self._stack.own_keys.add(key_of(process.id))
-        # One at a time, so that a save takes effect for the very next message.
-        self._stack.batch_size = _BULK_BATCH_SIZE if loaded.is_bulk else 1
+        # Unless in bulk, one at a time, so that a save takes effect for the very next message.
+        self._stack.batch_size = loaded.batch_size
 
     def _new_process(self) -> HandlerProcess:
         with self._owning:

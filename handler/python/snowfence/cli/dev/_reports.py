@@ -30,7 +30,7 @@ class Watch(NamedTuple):
 
 class Loaded(NamedTuple):
     queue: str
-    is_bulk: bool
+    batch_size: int
 
 
 class NotLoaded(NamedTuple):

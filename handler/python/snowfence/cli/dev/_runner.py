@@ -26,16 +26,20 @@ from snowfence._edge.dynamodb import DynamoDbStore
 from snowfence._edge.memory import Memory
 from snowfence._edge.process import RealProcess
 from snowfence._jobs.worker import Worker
-from snowfence._read.bodies import body_parser
 from snowfence._read.describe import Error
-from snowfence._read.parameters import arguments_type
-from snowfence._run.calling import refuse_unfinished
+from snowfence._read.parameters import load_pydantic
 from snowfence._settings import Settings
 from snowfence._wiring import HANDLERS
 from snowfence.cli.dev._lines import name_of, show, show_outcome, spoken
 from snowfence.cli.dev._reports import Ended, Invoke, Loaded, Named, NotLoaded, Responded, Watch
 from snowfence.cli.dev._sources import watch_imports
-from snowfence.cli.messages._loading import PlainText, explain_import, load_handler
+from snowfence.cli.messages._loading import (
+    PlainText,
+    batch_size_of,
+    explain_import,
+    failed_ids,
+    load_handler,
+)
 from snowfence.testing._events import Context
 
 Tell = Callable[[object], None]
@@ -100,9 +104,7 @@ class _Invocation:
         faulthandler.dump_traceback_later(request.timeout_seconds, exit=True, file=last_words)
         try:
             response = handler({"Records": request.records}, context)
-            refuse_unfinished(response)
-            listed = response.get("batchItemFailures") if isinstance(response, Mapping) else None
-            staying, details = [failure["itemIdentifier"] for failure in listed or ()], None
+            staying, details = failed_ids(response), None
         except Exception:
             staying, details = list(self._labels), traceback.format_exc()
         faulthandler.cancel_dump_traceback_later()
@@ -191,7 +193,7 @@ def _load(target: Mapping[str, str], tell: Tell) -> Callable[[Any, Any], Any] | 
     queue = _PLAIN_QUEUE
     if isinstance(worker, Worker):
         queue = worker._address.name + (".fifo" if worker._address.says_fifo else "")
-    tell(Loaded(queue, is_bulk={function.options.bulk for function in decorated} == {True}))
+    tell(Loaded(queue, batch_size_of(decorated)))
     return handler
 
 
@@ -201,7 +203,7 @@ def _warm_up() -> None:
         importlib.import_module(module.name)
     for service in ("dynamodb", "sqs"):
         _clients()(service)
-    body_parser(arguments_type("", {"number": int, "text": str}))
+    load_pydantic()
 
 
 def _main(pipe: int, last_words: int) -> None:

@@ -1,17 +1,20 @@
-"""Imports the user's handler, in a process that `run` or `dev` has started."""
+"""Imports and calls the user's handler, in a process that `run` or `dev` has started."""
 
 import importlib
 import inspect
 import io
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from snowfence._read.describe import printable_lines
+from snowfence._run.calling import refuse_unfinished
 from snowfence._run.user_code import Decorated
 from snowfence._wiring import HANDLERS
+
+_BULK_BATCH_SIZE = 500
 
 
 class PlainText(io.TextIOWrapper):
@@ -38,6 +41,18 @@ def load_handler(target: Mapping[str, Any]) -> tuple[Callable[..., Any], list[De
         raise TypeError(f"{target['function']} is not a function")
     ours = inspect.unwrap(handler, stop=HANDLERS.__contains__)
     return handler, [HANDLERS[ours]] if ours in HANDLERS else list(HANDLERS.values())
+
+
+def batch_size_of(decorated: Iterable[Decorated]) -> int:
+    """One message at a time, unless the handler takes them in bulk."""
+    return _BULK_BATCH_SIZE if {function.options.bulk for function in decorated} == {True} else 1
+
+
+def failed_ids(response: object) -> list[str]:
+    """The ids that a handler's response lists. Raises for a response whose work is not done."""
+    refuse_unfinished(response)
+    listed = response.get("batchItemFailures") if isinstance(response, Mapping) else None
+    return [failure["itemIdentifier"] for failure in listed or ()]
 
 
 def _is_handler(value: object) -> bool:

@@ -10,10 +10,8 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
-from snowfence.cli.messages._loading import PlainText, explain_import, load_handler
+from snowfence.cli.messages._loading import PlainText, batch_size_of, explain_import, load_handler
 from snowfence.cli.messages._trial import Trial
-
-_BULK_BATCH_SIZE = 500
 
 
 def _run(job: Mapping[str, Any], tell: Callable[..., None]) -> None:
@@ -24,8 +22,7 @@ def _run(job: Mapping[str, Any], tell: Callable[..., None]) -> None:
         return
     routes = [route for function in decorated for route in function.routes]
     rate = min([math.inf, *(route.rate_per_second or math.inf for route in routes)])
-    bulk = {function.options.bulk for function in decorated} == {True}
-    size = job["batch_size"] or (_BULK_BATCH_SIZE if bulk else 1)
+    size = job["batch_size"] or batch_size_of(decorated)
     # No call takes more than a second's worth, and the rest would wait on the invocation's time.
     size = max(1, int(min(size, rate)))
     if rate < math.inf and not job["restarted"]:

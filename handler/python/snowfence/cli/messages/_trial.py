@@ -18,8 +18,8 @@ from snowfence._edge.observing import Raised
 from snowfence._options import Route
 from snowfence._read.describe import Error
 from snowfence._read.event import Delivery
-from snowfence._run.calling import refuse_unfinished
 from snowfence._settings import with_attempts
+from snowfence.cli.messages._loading import failed_ids
 from snowfence.testing import Queue
 from snowfence.testing._simulation import Call
 
@@ -110,9 +110,7 @@ class Trial(Queue):
         faulthandler.dump_traceback_later(seconds, exit=True)
         try:
             response = self._tried({"Records": list(records.values())}, context)
-            refuse_unfinished(response)
-            listed = response.get("batchItemFailures") if isinstance(response, Mapping) else None
-            failed = {failure["itemIdentifier"] for failure in listed or ()}
+            failed = set(failed_ids(response))
         except Exception as error:
             traceback.print_exc()
             return dict.fromkeys(records, f"{type(error).__name__}: {error}")
